@@ -9,7 +9,7 @@ namespace gyrus {
 // A 3x3 convolution with few outputs, or after bilinear upsampling, becomes one matrix product at its
 // source's resolution and two sums of taps. Padding and upsampling then move no data. It comes first,
 // while every gradient node still has its forward node to be known by.
-void split_taps(Graph& graph);
+void split_taps(Graph& graph, Device& device);
 
 // Drops the nodes that nothing exposed or external depends on.
 void drop_dead_nodes(Graph& graph);
@@ -37,6 +37,14 @@ void defer_corrections(Graph& graph);
 // A convolution measures its own output and normalises its own input, where the back end can do that.
 void attach_norms(Graph& graph, Device& device);
 
+// A convolution's data gradient runs the gradient of the normalisation before it, where the back end can.
+void attach_norm_gradients(Graph& graph, Device& device);
+// Whether it could for this forward convolution, if its input were normalised.
+bool can_attach_norm_gradient(const Node& convolution, Device& device);
+
+// The running statistics of many layers are updated in one launch, where the back end can do that.
+void gather_tracking(Graph& graph, Device& device);
+
 // Large tensors that are cheap to make are made again in the backward pass, and not kept for it.
 void recompute(Graph& graph, std::size_t smallest_bytes);
 
@@ -44,6 +52,7 @@ void recompute(Graph& graph, std::size_t smallest_bytes);
 void make_views(Graph& graph, Device& device);
 
 // All of them, in that order. Small tensors are not recomputed, since time counts for more than their memory.
+// On a GPU with memory to spare, none are.
 void fuse(Graph& graph, Device& device, std::size_t smallest_recomputed_bytes = 16 << 20);
 
 }  // namespace gyrus

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "kernels/ops.h"
+#include "kernels/fused_ops.h"
 #include "nn/lowering.h"
 
 namespace gyrus {
@@ -43,7 +43,7 @@ std::vector<Tenancy> tenancies_by_offset(const Program& program) {
 bool updates(const Node& node, Tensor output) {
   if (output.value().external == nullptr) return false;
   const bool is_struct = output.type() == DType::kU8;
-  return is_struct || node.is<op::NormTrack>() || node.is<op::Restore>() ||
+  return is_struct || node.is<op::NormTrack>() || node.is<op::NormTrackAll>() || node.is<op::Restore>() ||
          (node.is<op::Adam>() && output.type() == DType::kF32);
 }
 

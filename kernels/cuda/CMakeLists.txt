@@ -11,16 +11,26 @@ set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 
 # Objects, because kernels register themselves and the tests link them too.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu mma/*.cu)
 add_library(gyrus_cuda_objects OBJECT ${sources})
 target_link_libraries(gyrus_cuda_objects PUBLIC deps::cuda gyrus_base)
 set_target_properties(gyrus_cuda_objects PROPERTIES CUDA_ARCHITECTURES OFF CUDA_RUNTIME_LIBRARY None
                       CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 
-# No kernel needs an instruction newer than sm_80, so one pass of the compiler serves both chips and the PTX.
+# Later chips need no instruction that sm_90 lacks, so its pass of the compiler serves them and the PTX.
+set(later_chips sm_90,compute_90)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  string(APPEND later_chips ,sm_100,sm_120)
+endif()
+set(GYRUS_CUDA_CODE "" CACHE STRING "One chip to compile for, such as 90, which is quicker; by default all")
+if(GYRUS_CUDA_CODE)
+  set(nvcc_options --generate-code=arch=compute_${GYRUS_CUDA_CODE},code=sm_${GYRUS_CUDA_CODE})
+else()
+  set(nvcc_options --generate-code=arch=compute_80,code=sm_80 --generate-code=arch=compute_90,code=[${later_chips}])
+endif()
 # fmt 9 switches constexpr off under nvcc, and then fails to compile as C++20.
-set(nvcc_options --extended-lambda --generate-code=arch=compute_80,code=[sm_80,sm_90,compute_80]
-                 -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers -DFMT_USE_CONSTEXPR=1)
+list(APPEND nvcc_options --extended-lambda -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers
+     -DFMT_USE_CONSTEXPR=1)
 if(GYRUS_WERROR)
   list(APPEND nvcc_options --Werror=all-warnings -Xcompiler=-Werror)
 endif()

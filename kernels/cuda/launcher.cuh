@@ -25,6 +25,7 @@ struct Tiling {
 
   dim3 grid() const { return {static_cast<unsigned>(pixel_blocks), static_cast<unsigned>(channel_blocks)}; }
   GYRUS_HD int threads() const { return rows * columns; }
+  Block block() const { return {.threads = threads(), .starts_early = true}; }
 
   __device__ int first_pack() const { return static_cast<int>(blockIdx.y) * columns; }
   __device__ int pack() const { return first_pack() + static_cast<int>(threadIdx.x) % columns; }
@@ -36,6 +37,7 @@ struct Tiling {
 
 template <int W, class Body>
 static __global__ void __launch_bounds__(kTileThreads) map_kernel(Shape shape, Tiling tiling, Body body) {
+  wait_for_earlier_kernel();
   const int channel = tiling.pack() * W;
   if (channel >= shape.c) return;
   for (int pixel = tiling.first_pixel(); pixel < shape.pixels(); pixel += tiling.pixel_step())
@@ -45,50 +47,69 @@ static __global__ void __launch_bounds__(kTileThreads) map_kernel(Shape shape, T
 // The sum of one column of a block's values, which lie row by row.
 inline __device__ float column_total(const float* values, int rows, int width, int column) {
   float total = 0;
+#pragma unroll 8
   for (int row = 0; row < rows; ++row) total += values[row * width + column];
   return total;
+}
+
+// Adds up the sums of a block's threads, which lie `columns` packs to a row from `first_channel` on, into
+// partials (K, channels). `by_thread` is shared memory for K * W floats a thread.
+template <int W, int K>
+__device__ void write_block_sums(const portable::Pack<W> (&sums)[K], int columns, int first_channel,
+                                 int channels, float* by_thread, float* partials) {
+  const int thread = static_cast<int>(threadIdx.x), threads = static_cast<int>(blockDim.x);
+  for (int k = 0; k < K; ++k) portable::store(by_thread + (k * threads + thread) * W, sums[k]);
+  __syncthreads();
+
+  const int width = columns * W;
+  for (int i = thread; i < K * width; i += threads) {
+    const int k = i / width, column = i % width;
+    if (first_channel + column >= channels) continue;
+    partials[k * channels + first_channel + column] =
+        column_total(by_thread + k * threads * W, threads / columns, width, column);
+  }
 }
 
 // A sum's first stage: each block adds up its pixels, into partials (pixel block, K, channel).
 template <int W, int K, class Add>
 static __global__ void __launch_bounds__(kTileThreads)
     partial_sum_kernel(Shape shape, Tiling tiling, Add add, float* partials) {
-  __shared__ float by_thread[K][kTileThreads * W];
-  const int thread = static_cast<int>(threadIdx.x), channel = tiling.pack() * W;
+  alignas(16) __shared__ float by_thread[K * kTileThreads * W];
+  wait_for_earlier_kernel();
+  const int channel = tiling.pack() * W;
 
   portable::Pack<W> sums[K];
   for (int k = 0; k < K; ++k) sums[k] = 0;
   if (channel < shape.c) {
-#pragma unroll 4  // several loads in flight
+#pragma unroll 4
     for (int pixel = tiling.first_pixel(); pixel < shape.pixels(); pixel += tiling.pixel_step())
       add(portable::Site<W>(shape, pixel, channel), sums);
   }
-  for (int k = 0; k < K; ++k) {
-    for (int lane = 0; lane < W; ++lane) by_thread[k][thread * W + lane] = sums[k].lane[lane];
-  }
-  __syncthreads();
-
-  const int width = tiling.columns * W, first_channel = tiling.first_pack() * W;
-  for (int i = thread; i < K * width; i += tiling.threads()) {
-    const int k = i / width, column = i % width;
-    if (first_channel + column >= shape.c) continue;
-    partials[(blockIdx.x * K + k) * shape.c + first_channel + column] =
-        column_total(by_thread[k], tiling.rows, width, column);
-  }
+  write_block_sums(sums, tiling.columns, tiling.first_pack() * W, shape.c, by_thread,
+                   partials + blockIdx.x * K * shape.c);
 }
 
 // The second stage: one block for every few channels adds up their `count` partials.
 template <int K, class Finish>
 static __global__ void __launch_bounds__(kTileThreads)
     finish_sum_kernel(int count, int channels, Tiling tiling, const float* partials, Finish finish) {
+  constexpr int kInFlight = 8;
   __shared__ float by_thread[K][kTileThreads];
+  wait_for_earlier_kernel();
   const int thread = static_cast<int>(threadIdx.x), channel = tiling.pack();
 
   float totals[K] = {};
-  if (channel < channels) {
-#pragma unroll 4
-    for (int block = tiling.first_pixel(); block < count; block += tiling.rows) {
-      for (int k = 0; k < K; ++k) totals[k] += partials[(block * K + k) * channels + channel];
+  for (int first = tiling.first_pixel(); first < count; first += kInFlight * tiling.rows) {
+    float terms[kInFlight][K];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      const int block = first + i * tiling.rows;
+      for (int k = 0; k < K; ++k)
+        terms[i][k] = block < count && channel < channels ? partials[(block * K + k) * channels + channel] : 0;
+    }
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      for (int k = 0; k < K; ++k) totals[k] += terms[i][k];
     }
   }
   for (int k = 0; k < K; ++k) by_thread[k][thread] = totals[k];
@@ -98,6 +119,21 @@ static __global__ void __launch_bounds__(kTileThreads)
   for (int k = 0; k < K; ++k) totals[k] = column_total(by_thread[k], tiling.rows, tiling.columns, thread);
   finish(channel, totals);
 }
+
+// Calls finish(channel, totals) with the K totals of partials (count, K, channel).
+template <int K, class Finish>
+void finish_sums(const float* partials, int count, int channels, const Queue& queue, Finish finish) {
+  // Few channels are spread over many blocks, and many are read in whole cache lines.
+  const Tiling tiling(count, channels, channels <= 2048 ? 8 : 32, 1);
+  launch(finish_sum_kernel<K, Finish>, tiling.grid(), tiling.block(), queue, count, channels, tiling, partials,
+         finish);
+}
+
+// A domain whose sites are all 8 channels wide, for a kernel that has checked its operands' alignment.
+struct WholeVectors {
+  static constexpr bool kPacked = true;
+  Shape shape;
+};
 
 // Runs portable kernels of precision T, with packs of up to 16 bytes.
 template <class T>
@@ -109,13 +145,15 @@ class Launcher : public portable::LauncherBase {
     for (const Operand& operand : call.operands()) split_packs_at(operand.pitch | operand.offset);
   }
 
+  using LauncherBase::measuring;
+
   template <class Domain, class Body>
   void map(Domain domain, Body body) {
     if (measuring()) return;
     const Shape shape = domain.shape;
     with_width(domain, [&](auto width) {
       const Tiling tiling(shape.pixels(), shape.c / width, kTileThreads, kMapBlocks);
-      launch(map_kernel<decltype(width)::value, Body>, tiling.grid(), tiling.threads(), queue_, shape, tiling,
+      launch(map_kernel<decltype(width)::value, Body>, tiling.grid(), tiling.block(), queue_, shape, tiling,
              body);
     });
   }
@@ -127,20 +165,20 @@ class Launcher : public portable::LauncherBase {
       const Tiling first(shape.pixels(), shape.c / width, kSumColumns, kSumBlocks);
       float* const partials = scratch(std::int64_t{first.pixel_blocks} * K * shape.c);
       if (measuring()) return;
-      launch(partial_sum_kernel<decltype(width)::value, K, Add>, first.grid(), first.threads(), queue_, shape,
+      launch(partial_sum_kernel<decltype(width)::value, K, Add>, first.grid(), first.block(), queue_, shape,
              first, add, partials);
-      const Tiling second(first.pixel_blocks, shape.c, kFinishColumns, 1);
-      launch(finish_sum_kernel<K, Finish>, second.grid(), second.threads(), queue_, first.pixel_blocks,
-             shape.c, second, partials, finish);
+      finish_sums<K>(partials, first.pixel_blocks, shape.c, queue_, finish);
     });
   }
 
  private:
-  // Enough blocks to fill an H100's 132 multiprocessors. They are constants so that the GPU's size cannot
-  // change a sum. Sums have narrow blocks, which leave fewer partials when the channels are many.
-  static constexpr int kMapBlocks = 2048, kSumBlocks = 512;
-  static constexpr int kSumColumns = 16, kFinishColumns = 8;
+  // Sums have narrow blocks, which leave fewer partials when the channels are many.
+  static constexpr int kMapBlocks = 16 * kMultiprocessors, kSumBlocks = 4 * kMultiprocessors, kSumColumns = 16;
 
+  template <class Visit>
+  void with_width(const WholeVectors&, const Visit& visit) const {
+    visit(std::integral_constant<int, 8>());
+  }
   template <class Domain, class Visit>
   void with_width(const Domain& domain, const Visit& visit) const {
     if constexpr (Domain::kPacked) {

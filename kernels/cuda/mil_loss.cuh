@@ -12,8 +12,6 @@
 // warp adds up the images' losses. Every sum has a fixed order.
 namespace gyrus::cuda {
 
-inline constexpr int kWarp = 32;
-inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 inline constexpr int kMostMilThreads = 1024;
 inline constexpr int kDigitBits = 8, kDigits = 1 << kDigitBits;
 
@@ -144,12 +142,12 @@ void run_mil_loss(const Call& call, const Queue& queue) {
   const int images = map.logits.shape.n;
   auto* const losses = static_cast<float*>(call.workspace);
   if (map.cells <= kWarp) {
-    launch(small_mil_kernel<T>, dim3(images), kWarp, queue, map, losses);
+    launch(small_mil_kernel<T>, dim3(images), {kWarp}, queue, map, losses);
   } else {
     const int threads = map.cells <= 2 * kMostMilThreads ? kDigits : kMostMilThreads;
-    launch(large_mil_kernel<T>, dim3(images), threads, queue, map, Ranking(kKeyBits<T>, map.cells), losses);
+    launch(large_mil_kernel<T>, dim3(images), {threads}, queue, map, Ranking(kKeyBits<T>, map.cells), losses);
   }
-  launch(total_loss_kernel, dim3(1), kWarp, queue, losses, images, call.outputs[0].as<float>());
+  launch(total_loss_kernel, dim3(1), {kWarp}, queue, losses, images, call.outputs[0].as<float>());
 }
 
 }  // namespace gyrus::cuda

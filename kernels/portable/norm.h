@@ -71,6 +71,11 @@ void run(const op::NormStatistics& settings, const Call& call, Launcher& launche
       });
 }
 
+template <class Value>
+GYRUS_HD Value running_average(const Value& so_far, const Value& latest, float keep) {
+  return so_far * keep + latest * (1 - keep);
+}
+
 template <class T, class Launcher>
 void run(const op::NormTrack& settings, const Call& call, Launcher& launcher) {
   const View<float> moments(call.inputs[0]), bias(call.inputs[1]);
@@ -78,8 +83,8 @@ void run(const op::NormTrack& settings, const Call& call, Launcher& launcher) {
   const float keep = settings.momentum;
   launcher.map(Scalars{mean.shape}, [=] GYRUS_BODY(Site<1> at) {
     const Pack<1> batch_mean = moments(at, op::kMean) + (bias ? bias(at) : 0);
-    mean.set(at, mean(at) * keep + batch_mean * (1 - keep));
-    variance.set(at, variance(at) * keep + moments(at, op::kUnbiasedVariance) * (1 - keep));
+    mean.set(at, running_average(mean(at), batch_mean, keep));
+    variance.set(at, running_average(variance(at), moments(at, op::kUnbiasedVariance), keep));
   });
 }
 
@@ -105,6 +110,31 @@ void run(const op::Norm&, const Call& call, Launcher& launcher) {
                [=] GYRUS_BODY(auto at) { y.set(at, norm.rescale(at, norm.standardise(at, x(at)))); });
 }
 
+// What NormGradient makes of one channel's two sums.
+struct NormGradientTotals {
+  Normaliser norm;
+  View<float> dgamma, dbeta, owed, corrections;
+  float share;
+
+  NormGradientTotals(const Call& call, const View<float>& target)
+      : norm(call),
+        dgamma(call.outputs[op::NormGradient::kDgamma]),
+        dbeta(call.outputs[op::NormGradient::kDbeta]),
+        owed(call.inputs[op::NormGradient::kOwed]),
+        corrections(target),
+        share(1 / static_cast<float>(call.inputs[op::NormGradient::kX].shape.pixels())) {}
+
+  GYRUS_HD void write(int channel, float sum_of_g, float sum_of_gs) const {
+    const float totals[op::kCorrectionCount] = {sum_of_g, sum_of_gs};
+    dbeta.set_scalar(0, channel, sum_of_g);
+    dgamma.set_scalar(0, channel, sum_of_gs);
+    for (int i = 0; i < op::kCorrectionCount; ++i) {
+      corrections.set_scalar(i, channel,
+                             totals[i] * share * norm.slope(channel) + (owed ? owed.scalar(i, channel) : 0));
+    }
+  }
+};
+
 // With s the standardised x and g the gradient that arrives:
 //   dbeta = sum(g),  dgamma = sum(g s),  dx = gamma / deviation * (g - mean(g) - s mean(g s)).
 // The two means are corrections that are known only after a pass over the batch.
@@ -113,14 +143,12 @@ void run(const op::NormGradient& settings, const Call& call, Launcher& launcher)
   using Op = op::NormGradient;
   const View<T> x(call.inputs[Op::kX]), dy(call.inputs[Op::kDy]), y(call.inputs[Op::kY]);
   const View<T> gated(call.outputs[Op::kGatedDy]);
-  const View<float> dgamma(call.outputs[Op::kDgamma]), dbeta(call.outputs[Op::kDbeta]),
-      owed(call.inputs[Op::kOwed]);
   const Normaliser norm(call);
   const Result<T> dx(call);
   const bool regate = settings.through_relu && !y, defers = static_cast<bool>(call.outputs[Op::kStillOwed]);
-  const float share = 1 / static_cast<float>(x.shape.pixels());
   const View<float> corrections(defers ? call.outputs[Op::kStillOwed]
                                        : launcher.scratch_tensor({1, 1, op::kCorrectionCount, x.shape.c}));
+  const NormGradientTotals finished(call, corrections);
 
   launcher.sum(
       Packs{x.shape}, kTerms<2>,
@@ -137,12 +165,7 @@ void run(const op::NormGradient& settings, const Call& call, Launcher& launcher)
         sums[op::kTilt] += g * standard;
       },
       [=] GYRUS_BODY(int channel, const float* totals) {
-        dbeta.set_scalar(0, channel, totals[op::kOffset]);
-        dgamma.set_scalar(0, channel, totals[op::kTilt]);
-        for (int i = 0; i < op::kCorrectionCount; ++i) {
-          corrections.set_scalar(
-              i, channel, totals[i] * share * norm.slope(channel) + (owed ? owed.scalar(i, channel) : 0));
-        }
+        finished.write(channel, totals[op::kOffset], totals[op::kTilt]);
       });
   if (defers) return;
 

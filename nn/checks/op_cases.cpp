@@ -39,11 +39,13 @@ void add_products(Cases& cases) {
   add_conv("1x1_stride2", {2, 7, 6, 16}, {8, 1, 1, 16}, {.stride = 2});
   add_conv("3x3", {2, 7, 5, 16}, {8, 3, 3, 16}, {.padding = 1});
   add_conv("3x3_wide", {2, 7, 5, 16}, {32, 3, 3, 16}, {.padding = 1});
+  add_conv("3x3_tiles", {2, 9, 18, 40}, {40, 3, 3, 40}, {.padding = 1});
+  add_conv("3x3_from12", {2, 7, 5, 12}, {16, 3, 3, 12}, {.padding = 1});
   add_conv("3x3_stride2", {2, 8, 7, 8}, {16, 3, 3, 8}, {.stride = 2, .padding = 1});
   add_conv("3x3_dilation4", {2, 9, 7, 20}, {12, 3, 3, 20}, {.dilation = 4, .padding = 4});
   add_conv("3x3_unpadded", {1, 9, 8, 12}, {16, 3, 3, 12}, {.dilation = 2});
   add_conv("7x7_stride2", {2, 12, 9, 3}, {8, 7, 7, 3}, {.stride = 2, .padding = 3});
-  for (const int outputs : {1, 10}) {
+  for (const int outputs : {1, 3, 10}) {
     add_unary(cases, fmt::format("linear_to{}", outputs), [=](CaseRun& run, Tensor x) {
       return linear(x, run.variable({outputs, 1, 1, x.shape().c}));
     });
@@ -73,6 +75,33 @@ void add_layers(Cases& cases) {
   add_unary(cases, "stack", [](CaseRun&, Tensor x) { return stack_channels(x, x.shape().n); });
   cases.push_back({"norm_many_pixels", [](CaseRun& run) {
                      run.differentiate(norm(run, run.variable({3, 19, 23, 8})));
+                   }});
+}
+
+// Convolutions with all that a GPU fuses into them, on several tiles of pixels and chunks of channels.
+void add_blocks(Cases& cases) {
+  // Small weights and large shifts keep ReLUs far from their kinks: half of the channels on either side.
+  const auto activate = [](CaseRun& run, Tensor x, Tensor shortcut = {}) {
+    int channel = 0;
+    const Tensor beta = run.constant(vector_shape(x.shape().c), DType::kF32,
+                                     [&](Random&) { return ++channel % 3 == 0 ? -16.0F : 16.0F; });
+    const Tensor y = normalise(x, batch_moments(x, 1e-3F), per_channel(run, x), beta);
+    return relu(shortcut ? y + shortcut : y);
+  };
+  cases.push_back({"fused_dense_units", [=](CaseRun& run) {
+                     Tensor x = run.variable({2, 11, 19, 24});
+                     x = x + x;
+                     for (const int dilation : {1, 2, 5}) {
+                       const Tensor input = activate(run, x), weights = run.variable({8, 3, 3, x.shape().c});
+                       x = concat(x, conv(input, weights, {.dilation = dilation, .padding = dilation}));
+                     }
+                     run.differentiate(x + x);
+                   }});
+  cases.push_back({"fused_residual_block", [=](CaseRun& run) {
+                     const Tensor start = run.variable({2, 9, 17, 136});
+                     const Tensor x = activate(run, start, run.variable(start.shape()));
+                     const Tensor narrow = activate(run, conv(x, run.variable({40, 1, 1, 136}), {}));
+                     run.differentiate(conv(narrow, run.variable({136, 1, 1, 40}), {}) + x);
                    }});
 }
 
@@ -138,7 +167,7 @@ void add_fusions(Cases& cases) {
 const std::vector<OpCase>& op_cases() {
   static const Cases all = [] {
     Cases cases = training_cases();
-    for (const auto add : {add_products, add_layers, add_fusions}) add(cases);
+    for (const auto add : {add_products, add_layers, add_blocks, add_fusions}) add(cases);
     return cases;
   }();
   return all;

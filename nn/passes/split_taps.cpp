@@ -44,7 +44,7 @@ void absorb_source_op(Graph& graph, Match& match) {
     match.source_gradient = graph.sole_reader(match.source_gradient->outputs[0]);
 }
 
-std::optional<Match> match_convolution(Graph& graph, const Node& convolution) {
+std::optional<Match> match_convolution(Graph& graph, Device& device, const Node& convolution) {
   const Tensor x = convolution.inputs[0], weights = convolution.inputs[1];
   const auto& geometry = convolution.as<op::Conv>();
   // With an operand that is shared, the gradient nodes could not be told apart.
@@ -67,9 +67,11 @@ std::optional<Match> match_convolution(Graph& graph, const Node& convolution) {
   match.axis.doubles = upsampling != nullptr && upsampling->interpolation == op::Interpolation::kBilinear;
   if (match.axis.doubles) absorb_source_op(graph, match);
 
-  // So few outputs fill neither a CPU's vector nor a tensor core's tile.
+  // So few outputs fill neither a CPU's vector nor a library's tile.
   const bool is_narrow = weights.shape().n < 16 && weights.shape().c >= 2 * weights.shape().n;
-  return is_narrow || match.axis.doubles ? std::optional(match) : std::nullopt;
+  if (match.axis.doubles) return match;
+  // A back end that fuses such a convolution's gradient has kernels of its own for it.
+  return is_narrow && !can_attach_norm_gradient(convolution, device) ? std::optional(match) : std::nullopt;
 }
 
 std::vector<Tensor> gradients_of(Graph& graph, Tensor result, Tensor dy) {
@@ -79,9 +81,9 @@ std::vector<Tensor> gradients_of(Graph& graph, Tensor result, Tensor dy) {
 
 }  // namespace
 
-void split_taps(Graph& graph) {
+void split_taps(Graph& graph, Device& device) {
   for (Node* convolution : graph.find(op::Conv::kName)) {
-    std::optional<Match> match = match_convolution(graph, *convolution);
+    std::optional<Match> match = match_convolution(graph, device, *convolution);
     if (!match) continue;
 
     Tensor weights, taps, rows, y;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/ops.h"
+#include "kernels/fused_ops.h"
 
 namespace gyrus {
 namespace {
@@ -63,9 +63,9 @@ struct Normalised {
   double operator()(std::int64_t i, int c) const { return standard(i, c) * gamma[c] + beta[c]; }
 };
 
-void norm_gradient(const Call& call) {
+// A ReLU whose input is within `doubt` of zero gets no gradient.
+void norm_gradient(const Call& call, double doubt) {
   using Op = op::NormGradient;
-  constexpr double kDoubt = 1e-4;
   const Shape& shape = call.inputs[Op::kX].shape;
   const Normalised norm(call);
   const float* const y = call.inputs[Op::kY].as<float>();
@@ -74,7 +74,7 @@ void norm_gradient(const Call& call) {
   if (call.as<Op>().through_relu) {
     for_each_element(shape, [&](std::int64_t i, int c) {
       const double activation = y != nullptr ? y[i] : norm(i, c);
-      if (y == nullptr && std::abs(activation) < kDoubt) dy[i] = 0;
+      if (y == nullptr && std::abs(activation) < doubt) dy[i] = 0;
       gated[i] = activation > 0 ? dy[i] : 0;
     });
   }
@@ -99,6 +99,37 @@ void norm_gradient(const Call& call) {
   std::ranges::copy(dbeta, call.outputs[Op::kDbeta].as<float>());
   std::ranges::copy(dgamma, call.outputs[Op::kDgamma].as<float>());
   if (call.outputs[Op::kGatedDy]) std::ranges::copy(gated, call.outputs[Op::kGatedDy].as<float>());
+}
+
+// The gradient that arrives is not an operand, so none can be set to zero where its ReLU is in doubt.
+float conv_norm_gradient(const Call& call) {
+  using Op = op::ConvNormGradient;
+  const Shape& shape = call.inputs[Op::kX].shape;
+  std::vector<float> values(shape.size());
+  const Operand arriving{DType::kF32, shape, shape.c, 0, values.data()};
+  run_product_reference({op::ConvDataGradient::kName,
+                         op::ConvDataGradient{call.as<Op>()},
+                         {call.inputs[Op::kDy], call.inputs[Op::kWeights]},
+                         {arriving}});
+  if (const Operand& addend = call.inputs[Op::kConvAddend])
+    for_each_element(shape, [&](std::int64_t i, int) { values[i] += addend.as<float>()[i]; });
+  Call norm = call;
+  norm.settings = op::NormGradient(call.as<Op>());
+  norm.inputs[Op::kDy] = arriving;
+  norm_gradient(norm, 0);
+  return size_of_sums(arriving);
+}
+
+void track_all(const Call& call) {
+  const double keep = call.as<op::NormTrackAll>().momentum;
+  for (std::size_t i = 0; i < call.inputs.size(); i += 2) {
+    const float *moments = call.inputs[i].as<float>(), *bias = call.inputs[i + 1].as<float>();
+    float *mean = call.outputs[i].as<float>(), *variance = call.outputs[i + 1].as<float>();
+    for (int c = 0, channels = call.inputs[i].shape.c; c < channels; ++c) {
+      mean[c] = std::lerp(moments[op::kMean * channels + c] + (bias != nullptr ? bias[c] : 0), mean[c], keep);
+      variance[c] = std::lerp(moments[op::kUnbiasedVariance * channels + c], variance[c], keep);
+    }
+  }
 }
 
 void adam(const Call& call) {
@@ -169,8 +200,12 @@ std::optional<ReferenceResult> run_without_attachments(const Call& call) {
     for_each_element(call.outputs[0].shape,
                      [&](std::int64_t i, int c) { call.outputs[0].as<float>()[i] = norm(i, c); });
   } else if (call.op == op::NormGradient::kName) {
-    norm_gradient(call);
+    norm_gradient(call, 1e-4);
     return ReferenceResult{size_of_sums(call.inputs[op::NormGradient::kDy])};
+  } else if (call.op == op::ConvNormGradient::kName) {
+    return ReferenceResult{conv_norm_gradient(call)};
+  } else if (call.op == op::NormTrackAll::kName) {
+    track_all(call);
   } else if (call.op == op::BiasGradient::kName) {
     const Operand& dy = call.inputs[0];
     std::ranges::copy(sum_by_channel(dy.shape, [&](std::int64_t i, int) { return dy.as<float>()[i]; }),

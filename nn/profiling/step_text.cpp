@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/ops.h"
+#include "kernels/fused_ops.h"
 #include "nn/lowering.h"
 
 namespace gyrus {
@@ -41,8 +41,8 @@ const Settings* settings_of(const Node& node) {
 
 std::string geometry_text(const Node& node) {
   std::string text;
-  if (const auto* conv =
-          settings_of<op::ConvGeometry, op::Conv, op::ConvDataGradient, op::ConvWeightGradient>(node)) {
+  if (const auto* conv = settings_of<op::ConvGeometry, op::Conv, op::ConvDataGradient, op::ConvWeightGradient,
+                                     op::ConvNormGradient>(node)) {
     append(text, fmt::format("s{}", conv->stride), conv->stride != 1);
     append(text, fmt::format("d{}", conv->dilation), conv->dilation != 1);
     append(text, fmt::format("p{}", conv->padding), conv->padding != 0);
@@ -72,8 +72,8 @@ CallText describe(const Node& node) {
   append(text.shapes, "-> " + shapes_text(node.outputs));
   append(text.shapes, geometry_text(node));
   append(text.fused, "norm_in", bool(node.input_moments));
-  if (node.is<op::NormGradient>()) {
-    append(text.fused, "relu.bwd", node.as<op::NormGradient>().through_relu);
+  if (const auto* norm = settings_of<op::NormGradient, op::NormGradient, op::ConvNormGradient>(node)) {
+    append(text.fused, "relu.bwd", norm->through_relu);
     append(text.fused, "deferred", bool(node.outputs[op::NormGradient::kStillOwed]));
   }
   append(text.fused, "bias", bool(node.bias));

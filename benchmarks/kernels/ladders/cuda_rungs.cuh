@@ -72,9 +72,9 @@ template <bool kTogether>
 void mil_loss(const Call& call, const Queue& queue) {
   const int images = call.inputs[0].shape.n;
   auto* const losses = static_cast<double*>(call.workspace);
-  launch(mil_by_rounds<kTogether>, dim3(kTogether ? images : divide_up(images, kThreads)), kThreads, queue,
+  launch(mil_by_rounds<kTogether>, dim3(kTogether ? images : divide_up(images, kThreads)), {kThreads}, queue,
          portable::MilMap<float>(call), losses);
-  launch(add_losses, dim3(1), 1, queue, losses, images, call.outputs[0].as<float>());
+  launch(add_losses, dim3(1), {1}, queue, losses, images, call.outputs[0].as<float>());
 }
 
 // ---- Batch normalisation's statistics, in two passes ----
@@ -99,7 +99,7 @@ template <bool kTogether>
 void statistics(const Call& call, const Queue& queue) {
   const int channels = call.inputs[0].shape.c;
   launch(statistics_by_channel<kTogether>, dim3(kTogether ? channels : divide_up(channels, kThreads)),
-         kThreads, queue, ladders::Statistics(call));
+         {kThreads}, queue, ladders::Statistics(call));
 }
 
 // ---- Adam, with a thread for each parameter ----
@@ -120,7 +120,7 @@ static __global__ void apply_formula(ladders::AdamArrays a) {
 template <Formula... kFormulas>
 void adam(const Call& call, const Queue& queue) {
   const ladders::AdamArrays a(call);
-  (launch(apply_formula<kFormulas>, dim3(divide_up<std::int64_t>(a.count, kThreads)), kThreads, queue, a),
+  (launch(apply_formula<kFormulas>, dim3(divide_up<std::int64_t>(a.count, kThreads)), {kThreads}, queue, a),
    ...);
 }
 

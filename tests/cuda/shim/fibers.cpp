@@ -22,14 +22,14 @@ using Place = void* [5];
 struct Fiber {
   Place place;
   State state;
-  std::uint32_t offered;  // to the present shuffle
+  Offer offered;  // to the present shuffle
   std::array<std::byte, 128 << 10> stack;
 };
 
 std::array<Fiber, kMostThreads> fibers;
 Place scheduler;
 const std::function<void()>* current_kernel = nullptr;
-std::array<std::uint32_t, kWarpSize> exchanged;
+std::array<Offer, kWarpSize> exchanged;
 
 // AddressSanitizer would take each jump for the end of a stack.
 [[gnu::noinline, gnu::no_sanitize_address]] void go_to(Place& place) { __builtin_longjmp(place, 1); }
@@ -121,10 +121,10 @@ void run_grid(Index grid, int threads, const std::function<void()>& kernel) {
 
 void wait_for_block() { pause(State::kAtBarrier); }
 
-std::uint32_t exchange_in_warp(std::uint32_t value, unsigned source_lane) {
-  fibers[thread_index.x].offered = value;
+const std::array<Offer, kWarpSize>& exchange_in_warp(const Offer& offer) {
+  fibers[thread_index.x].offered = offer;
   pause(State::kAtShuffle);
-  return source_lane < kWarpSize ? exchanged[source_lane] : value;
+  return exchanged;
 }
 
 }  // namespace gyrus::shim

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 
@@ -18,8 +19,10 @@ inline Index thread_index, block_index, block_size;
 // Throws for a launch that CUDA would refuse, and for a barrier or shuffle that some thread stays out of.
 void run_grid(Index grid, int threads, const std::function<void()>& kernel);
 
-// From inside a kernel. A lane that is out of range gives the caller its own value.
+// From inside a kernel.
 void wait_for_block();
-std::uint32_t exchange_in_warp(std::uint32_t value, unsigned source_lane);
+// Every lane offers some words, and gets those of all 32. They last until the warp's next exchange.
+using Offer = std::array<std::uint32_t, 6>;
+const std::array<Offer, 32>& exchange_in_warp(const Offer& offer);
 
 }  // namespace gyrus::shim

@@ -5,14 +5,17 @@
 
 #include <bit>
 #include <utility>
+#include <vector>
 
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/launch.cuh"
 #include "tests/cuda/shim/fibers.h"
+#include "tests/cuda/shim/matrix_instructions.h"
 
 #define __global__
 #define __device__
 #define __shared__ static  // blocks run one at a time
-#define __launch_bounds__(threads)
+#define __grid_constant__
+#define __launch_bounds__(...)
 #define GYRUS_WHOLE_PACKS
 
 namespace gyrus::cuda {
@@ -27,22 +30,33 @@ inline const shim::Index& blockDim = shim::block_size;
 
 inline void __syncthreads() { shim::wait_for_block(); }
 
+inline void wait_for_earlier_kernel() {}
+
+inline std::vector<std::byte> dynamic_shared_memory;  // of the launch's exact size, and NaN at first
+template <class T>
+T* shared_memory() {
+  return reinterpret_cast<T*>(dynamic_shared_memory.data());
+}
+
 // Every lane of the warp must take part, whatever the mask.
 template <class T>
 T __shfl_sync(unsigned /*mask*/, T value, unsigned lane) {
-  return std::bit_cast<T>(shim::exchange_in_warp(std::bit_cast<std::uint32_t>(value), lane));
+  return std::bit_cast<T>(shim::exchange_in_warp({std::bit_cast<std::uint32_t>(value)})[lane % kWarp][0]);
 }
 template <class T>
 T __shfl_down_sync(unsigned mask, T value, unsigned distance) {
-  return __shfl_sync(mask, value, threadIdx.x % 32 + distance);
+  const unsigned lane = threadIdx.x % kWarp;
+  return __shfl_sync(mask, value, lane + distance < kWarp ? lane + distance : lane);
 }
 
 inline int atomicAdd(int* target, int value) { return std::exchange(*target, *target + value); }
 
 template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), dim3 grid, int threads, const Queue&,
+void launch(void (*kernel)(Parameters...), dim3 grid, Block block, const Queue&,
             const Arguments&... arguments) {
-  shim::run_grid(grid, threads, [&] { kernel(arguments...); });
+  if (block.shared_bytes > kMostSharedBytes) throw Error("a block cannot have {} bytes", block.shared_bytes);
+  dynamic_shared_memory = std::vector(block.shared_bytes, std::byte{0xFF});
+  shim::run_grid(grid, block.threads, [&] { kernel(arguments...); });
 }
 
 }  // namespace gyrus::cuda

@@ -1,0 +1,119 @@
+#pragma once
+
+#include "kernels/cuda/sinks.cuh"
+
+// Passes over a 16-bit tensor in memory. They are bound by its bandwidth, and reach that only with many loads
+// in flight: a thread starts all the loads of several pixels before it uses the first.
+namespace gyrus::cuda {
+
+inline constexpr int kPixelsInFlight = 4;
+
+// A pass that starts where the kernel before it ended finds that part of the tensor still in the L2 cache.
+enum class Direction : std::uint8_t { kForward, kBackward };
+
+template <class T, class Sink>
+static __global__ void __launch_bounds__(kTileThreads, 2)
+    stream_kernel(View<T> source, Tiling tiling, Direction direction, Sink sink, float* partials) {
+  wait_for_earlier_kernel();
+  const int channel = tiling.pack() * kVectorWidth, pixels = source.shape.pixels();
+  Sums sums = {0, 0};
+  if (channel < source.shape.c) {
+    const auto constants = sink.prepare(channel);
+    for (int first = tiling.first_pixel(); first < pixels; first += kPixelsInFlight * tiling.pixel_step()) {
+      int pixel[kPixelsInFlight];
+      Vector values[kPixelsInFlight];
+      decltype(sink.fetch(0, 0)) fetched[kPixelsInFlight];
+#pragma unroll
+      for (int i = 0; i < kPixelsInFlight; ++i) {
+        const int turn = first + i * tiling.pixel_step();
+        pixel[i] = turn >= pixels ? -1 : direction == Direction::kForward ? turn : pixels - 1 - turn;
+        values[i] = fetch(source, pixel[i], channel);
+        fetched[i] = sink.fetch(pixel[i], channel);
+      }
+#pragma unroll
+      for (int i = 0; i < kPixelsInFlight; ++i) {
+        if (pixel[i] >= 0) sink.take(constants, fetched[i], widen<T>(values[i]), pixel[i], channel, sums);
+      }
+    }
+  }
+  if constexpr (Sink::kSums) {
+    alignas(16) __shared__ float by_thread[2 * kTileThreads * kVectorWidth];
+    write_block_sums(sums, tiling.columns, tiling.first_pack() * kVectorWidth, source.shape.c, by_thread,
+                     partials + blockIdx.x * 2 * source.shape.c);
+  }
+}
+
+// Sums have narrow blocks, which leave fewer partials when the channels are many.
+inline Tiling stream_tiling(const Shape& shape, bool sums) {
+  return {divide_up(shape.pixels(), kPixelsInFlight), shape.c / kVectorWidth, sums ? 16 : kTileThreads,
+          (sums ? 2 : 4) * kMultiprocessors};
+}
+
+// The rows of a summing pass's partials (row, 2, channel).
+inline int stream_partials(const Shape& shape) { return stream_tiling(shape, true).pixel_blocks; }
+
+template <class T, class Sink>
+void stream(const View<T>& source, Direction direction, const Sink& sink, float* partials, const Queue& queue) {
+  const Tiling tiling = stream_tiling(source.shape, Sink::kSums);
+  launch(stream_kernel<T, Sink>, tiling.grid(), tiling.block(), queue, source, tiling, direction, sink, partials);
+}
+
+// Of `rows` rows of partials, after one for norm.bwd's corrections.
+inline std::size_t sums_workspace_bytes(int rows, int channels) {
+  return sizeof(float) * (1 + rows) * 2 * channels;
+}
+inline float* partials_of(const Call& call) {
+  return static_cast<float*>(call.workspace) + 2 * call.outputs[0].shape.c;
+}
+
+// A call of norm.bwd or of conv.dgrad_norm, whose first pass is the caller's to run.
+template <class T>
+class NormGradientCall {
+  using Op = op::NormGradient;
+
+ public:
+  // A dy that is not in memory cannot be read a second time, so the first pass then writes dx.
+  NormGradientCall(const Call& call, const Op& settings, bool dy_is_in_memory)
+      : call_(call),
+        has_y_(call.inputs[Op::kY]),
+        regates_(settings.through_relu && !has_y_),
+        writes_dx_first_(call.outputs[Op::kStillOwed] || (!dy_is_in_memory && !has_y_)) {}
+
+  GradientSumSink<T> first_pass(const Operand& conv_addend = {}) const {
+    return {.norm = NormParameters::of_norm(call_),
+            .x = View<T>(call_.inputs[Op::kX]),
+            .y_or_addend = View<T>(writes_dx_first_ ? call_.addend : call_.inputs[Op::kY]),
+            .gated = View<T>(call_.outputs[Op::kGatedDy]),
+            .dx = View<T>(writes_dx_first_ ? call_.outputs[Op::kDx] : Operand()),
+            .conv_addend = View<T>(conv_addend),
+            .regates = regates_};
+  }
+
+  // After the first pass has left `rows` rows of partials_of(call). The formulas are portable/norm.h's.
+  void finish(int rows, Direction direction, const Queue& queue) const {
+    const Operand &x = call_.inputs[Op::kX], &dx = call_.outputs[Op::kDx], &deferred = call_.outputs[Op::kStillOwed];
+    const Operand scratch{DType::kF32, {1, 1, op::kCorrectionCount, x.shape.c}, x.shape.c, 0, call_.workspace};
+    const View<float> corrections(deferred ? deferred : scratch);
+    const portable::NormGradientTotals totals(call_, corrections);
+    finish_sums<2>(partials_of(call_), rows, x.shape.c, queue, [=] GYRUS_BODY(int channel, const float* sums) {
+      totals.write(channel, sums[0], sums[1] * totals.norm.moments.scalar(op::kInverseDeviation, channel));
+    });
+    if (deferred) return;
+
+    const Operand& source = writes_dx_first_ ? dx : has_y_ ? call_.outputs[Op::kGatedDy] : call_.inputs[Op::kDy];
+    const CorrectionSink<T> sink{.norm = NormParameters::of_norm(call_),
+                                 .corrections = corrections,
+                                 .x = View<T>(x),
+                                 .addend = View<T>(writes_dx_first_ ? Operand() : call_.addend),
+                                 .dx = View<T>(dx),
+                                 .regates = regates_ && !writes_dx_first_,
+                                 .is_scaled = writes_dx_first_};
+    stream(View<T>(source), direction, sink, nullptr, queue);
+  }
+
+ private:
+  const Call& call_;
+  bool has_y_, regates_, writes_dx_first_;
+};
+
+}  // namespace gyrus::cuda

@@ -1,0 +1,85 @@
+// A fused convolution as the separate kernels that it stands for, with what lies between them in the
+// workspace. It is the reference for the kernels in mma/, and takes their place where it is faster.
+
+#include "kernels/cuda/context.h"
+#include "kernels/cuda/mma/shapes.h"
+
+namespace gyrus::cuda {
+namespace {
+
+// A dense tensor at the start of the workspace.
+Operand between(const Call& call, const Operand& like) {
+  return {like.type, like.shape, like.shape.c, 0, call.workspace};
+}
+
+std::vector<Call> parts_of_convolution(const Call& call) {
+  std::vector<Call> parts;
+  Call product{call.op, call.settings, call.inputs, call.outputs, call.bias, call.addend, call.relu};
+  if (call.input_moments) {
+    product.inputs[0] = between(call, call.inputs[0]);
+    parts.push_back({.op = op::Norm::kName,
+                     .settings = op::Norm(),
+                     .inputs = {call.inputs[0], call.input_moments, call.input_gamma, call.input_beta},
+                     .outputs = {product.inputs[0]},
+                     .relu = true});
+  }
+  parts.push_back(product);
+  if (call.output_moments)
+    parts.push_back({op::NormStatistics::kName, op::NormStatistics{call.epsilon}, {call.outputs[0]}, {call.output_moments}});
+  return parts;
+}
+
+std::vector<Call> parts_of_gradient(const Call& call) {
+  using Op = op::ConvNormGradient;
+  const Operand arriving = between(call, call.inputs[0]), &addend = call.inputs[Op::kConvAddend];
+  std::vector<Call> parts{{op::ConvDataGradient::kName,
+                           op::ConvDataGradient{call.as<Op>()},
+                           {call.inputs[op::NormGradient::kDy], call.inputs[Op::kWeights]},
+                           {arriving}}};
+  if (addend) parts.push_back({op::Add::kName, op::Add(), {arriving, addend}, {arriving}});
+  Call& norm = parts.emplace_back(call);
+  norm.op = op::NormGradient::kName;
+  norm.settings = op::NormGradient(call.as<Op>());
+  norm.inputs.resize(Op::kWeights);
+  norm.inputs[op::NormGradient::kDy] = arriving;
+  return parts;
+}
+
+std::vector<Call> parts_of(const Call& call) {
+  return call.op == op::ConvNormGradient::kName ? parts_of_gradient(call) : parts_of_convolution(call);
+}
+
+Kernel prepare(const Call& call, Context& context) {
+  const Stream stream = call.op == op::ConvWeightGradient::kName ? Stream::kSide : Stream::kMain;
+  const bool stages_input = call.input_moments || call.op == op::ConvNormGradient::kName;
+  const std::size_t staged_bytes = stages_input ? round_up<std::size_t>(call.inputs[0].bytes(), 256) : 0;
+  Context on_side = context;
+  on_side.main = context.side;
+
+  std::vector<Kernel> kernels;
+  std::size_t own_bytes = 0;
+  for (const Call& part : parts_of(call)) {
+    const bool moves_to_side = stream == Stream::kSide && part.op != call.op;
+    kernels.push_back(moves_to_side ? Kernels::prepare(part, on_side) : Kernels::prepare(part, context));
+    own_bytes = std::max(own_bytes, kernels.back().workspace_bytes);
+  }
+  const auto run = [kernels, staged_bytes](const Call& bound) {
+    std::vector<Call> parts = parts_of(bound);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      parts[i].workspace = static_cast<std::byte*>(bound.workspace) + staged_bytes;
+      kernels[i].run(parts[i]);
+    }
+  };
+  return {run, staged_bytes + own_bytes, {}, stream};
+}
+
+bool is_fused(const Call& call) {
+  return (call.has_norm() || call.op == op::ConvNormGradient::kName) && suits_mma(call);
+}
+
+const bool registered = Kernels::add({op::Conv::kName, "unfused", is_fused, prepare, 1, true}) &&
+                        Kernels::add({op::ConvWeightGradient::kName, "unfused", is_fused, prepare, 1, true}) &&
+                        Kernels::add({op::ConvNormGradient::kName, "unfused", is_fused, prepare, 1});
+
+}  // namespace
+}  // namespace gyrus::cuda
