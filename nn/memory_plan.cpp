@@ -38,8 +38,9 @@ bool any_share_memory(const std::vector<Tensor>& some, const std::vector<Tensor>
 }
 
 bool must_wait(const Step& later, const Step& side) {
-  // One side kernel at a time, or they would hold on to the whole backward pass's gradients.
-  return later.kernel.stream == Stream::kSide || any_share_memory(later.node->reads(), side.node->writes()) ||
+  // One product at a time on the side stream, or they would hold on to the whole backward pass's gradients.
+  if (later.kernel.stream == Stream::kSide) return later.node->rules.flops > 0;
+  return any_share_memory(later.node->reads(), side.node->writes()) ||
          any_share_memory(later.node->writes(), side.node->reads()) ||
          any_share_memory(later.node->writes(), side.node->writes());
 }

@@ -49,7 +49,10 @@ bool updates(const Node& node, Tensor output) {
 
 Cost cost_of(const Node& node) {
   std::size_t bytes = 0;
-  for (const Tensor input : node.reads()) bytes += to_operand(input).bytes();
+  for (const Tensor input : node.reads()) {
+    const bool reads_a_slice = node.is<op::NormSettle>() && input == node.inputs[2];  // as wide as its output
+    bytes += to_operand(reads_a_slice ? node.outputs[0] : input).bytes();
+  }
   for (const Tensor output : node.writes())
     bytes += to_operand(output).bytes() * (updates(node, output) ? 2 : 1);
   return {1, node.rules.flops, static_cast<double>(bytes)};

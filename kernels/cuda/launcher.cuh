@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "kernels/cuda/divisor.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/portable/launcher.h"
 
@@ -35,13 +36,30 @@ struct Tiling {
   __device__ int pixel_step() const { return pixel_blocks * rows; }
 };
 
+// A domain's shape, and the sites in it.
+struct Sites : Shape {
+  Divisor width, height;
+
+  explicit Sites(const Shape& shape) : Shape(shape), width(shape.w), height(shape.h) {}
+
+  template <int W>
+  __device__ portable::Site<W> at(int pixel, int channel) const {
+    portable::Site<W> site(*this, pixel, channel);
+    const int row = pixel / width;  // these take the place of the constructor's slower divisions
+    site.n = row / height;
+    site.y = row % height;
+    site.x = pixel % width;
+    return site;
+  }
+};
+
 template <int W, class Body>
-static __global__ void __launch_bounds__(kTileThreads) map_kernel(Shape shape, Tiling tiling, Body body) {
+static __global__ void __launch_bounds__(kTileThreads) map_kernel(Sites shape, Tiling tiling, Body body) {
   wait_for_earlier_kernel();
   const int channel = tiling.pack() * W;
   if (channel >= shape.c) return;
   for (int pixel = tiling.first_pixel(); pixel < shape.pixels(); pixel += tiling.pixel_step())
-    body(portable::Site<W>(shape, pixel, channel));
+    body(shape.at<W>(pixel, channel));
 }
 
 // The sum of one column of a block's values, which lie row by row.
@@ -105,7 +123,8 @@ static __global__ void __launch_bounds__(kTileThreads)
     for (int i = 0; i < kInFlight; ++i) {
       const int block = first + i * tiling.rows;
       for (int k = 0; k < K; ++k)
-        terms[i][k] = block < count && channel < channels ? partials[(block * K + k) * channels + channel] : 0;
+        terms[i][k] =
+            block < count && channel < channels ? partials[(block * K + k) * channels + channel] : 0;
     }
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
@@ -125,8 +144,8 @@ template <int K, class Finish>
 void finish_sums(const float* partials, int count, int channels, const Queue& queue, Finish finish) {
   // Few channels are spread over many blocks, and many are read in whole cache lines.
   const Tiling tiling(count, channels, channels <= 2048 ? 8 : 32, 1);
-  launch(finish_sum_kernel<K, Finish>, tiling.grid(), tiling.block(), queue, count, channels, tiling, partials,
-         finish);
+  launch(finish_sum_kernel<K, Finish>, tiling.grid(), tiling.block(), queue, count, channels, tiling,
+         partials, finish);
 }
 
 // A domain whose sites are all 8 channels wide, for a kernel that has checked its operands' alignment.
@@ -153,8 +172,8 @@ class Launcher : public portable::LauncherBase {
     const Shape shape = domain.shape;
     with_width(domain, [&](auto width) {
       const Tiling tiling(shape.pixels(), shape.c / width, kTileThreads, kMapBlocks);
-      launch(map_kernel<decltype(width)::value, Body>, tiling.grid(), tiling.block(), queue_, shape, tiling,
-             body);
+      launch(map_kernel<decltype(width)::value, Body>, tiling.grid(), tiling.block(), queue_, Sites(shape),
+             tiling, body);
     });
   }
 
@@ -173,7 +192,8 @@ class Launcher : public portable::LauncherBase {
 
  private:
   // Sums have narrow blocks, which leave fewer partials when the channels are many.
-  static constexpr int kMapBlocks = 16 * kMultiprocessors, kSumBlocks = 4 * kMultiprocessors, kSumColumns = 16;
+  static constexpr int kMapBlocks = 16 * kMultiprocessors, kSumBlocks = 4 * kMultiprocessors,
+                       kSumColumns = 16;
 
   template <class Visit>
   void with_width(const WholeVectors&, const Visit& visit) const {

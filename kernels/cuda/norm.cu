@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/own_shapes.h"
 #include "kernels/cuda/stream.cuh"
 
 namespace gyrus::cuda {
@@ -42,8 +43,10 @@ Kernel prepare_streaming(const Call& call, Context& context) {
 template <class Op>
 bool add_streaming() {
   const auto accepts = [](const Call& call) {
-    return size_of(call.precision()) == 2 && std::ranges::all_of(call.operands(), fills_vectors) && !call.bias &&
-           (!call.relu || std::is_same_v<Op, op::Norm>) && (!call.addend || !std::is_same_v<Op, op::NormStatistics>);
+    return size_of(call.precision()) == 2 && std::ranges::all_of(call.operands(), fills_vectors) &&
+           !call.bias &&
+           (!call.relu || std::is_same_v<Op, op::Norm>)&&(!call.addend ||
+                                                          !std::is_same_v<Op, op::NormStatistics>);
   };
   return Kernels::add({Op::kName, "streaming", accepts, prepare_streaming<Op>, 1});
 }

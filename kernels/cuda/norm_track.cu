@@ -33,17 +33,18 @@ Kernel prepare_tracking(const Call&, Context& context) {
     TrackedLayers all{};
     for (std::size_t i = 0; i < call.inputs.size(); i += 2) {
       const portable::View<float> moments(call.inputs[i]);
-      all.layers[i / 2] = {moments.address(op::kMean, 0), moments.address(op::kUnbiasedVariance, 0),
-                           call.inputs[i + 1].as<float>(), call.outputs[i].as<float>(),
+      all.layers[i / 2] = {moments.address(op::kMean, 0),   moments.address(op::kUnbiasedVariance, 0),
+                           call.inputs[i + 1].as<float>(),  call.outputs[i].as<float>(),
                            call.outputs[i + 1].as<float>(), moments.shape.c};
     }
-    launch(track_kernel, dim3(call.inputs.size() / 2), {.threads = kTileThreads, .starts_early = true}, queue, all,
-           call.as<op::NormTrackAll>().momentum);
+    launch(track_kernel, dim3(call.inputs.size() / 2), {.threads = kTileThreads, .starts_early = true}, queue,
+           all, call.as<op::NormTrackAll>().momentum);
   }};
 }
 
-const bool tracking_registered = Kernels::add(
-    {op::NormTrackAll::kName, "blocks", [](const Call& call) { return !call.has_epilogue(); }, prepare_tracking});
+const bool tracking_registered =
+    Kernels::add({op::NormTrackAll::kName, "blocks", [](const Call& call) { return !call.has_epilogue(); },
+                  prepare_tracking});
 
 }  // namespace
 }  // namespace gyrus::cuda

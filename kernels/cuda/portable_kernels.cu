@@ -5,10 +5,20 @@
 namespace gyrus::cuda {
 namespace {
 
+// A weight gradient by taps is put back in order where it was made, so that the main stream need not wait.
+Stream stream_for(const Call& call) {
+  const bool ends_a_gradient = call.op == op::ReverseAxes::kName && call.outputs[0].shape.h == 3;
+  return ends_a_gradient ? Stream::kSide : Stream::kMain;
+}
+
 template <class Op>
 Kernel prepare_portable(const Call& call, Context& context) {
-  return with_type(call.precision(),
-                   [&]<class T>() { return portable::make_kernel<Op, T, Launcher<T>>(call, context.main); });
+  const Stream stream = stream_for(call);
+  Kernel kernel = with_type(call.precision(), [&]<class T>() {
+    return portable::make_kernel<Op, T, Launcher<T>>(call, context.queue(stream));
+  });
+  kernel.stream = stream;
+  return kernel;
 }
 
 template <class... Ops>

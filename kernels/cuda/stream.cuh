@@ -53,9 +53,11 @@ inline Tiling stream_tiling(const Shape& shape, bool sums) {
 inline int stream_partials(const Shape& shape) { return stream_tiling(shape, true).pixel_blocks; }
 
 template <class T, class Sink>
-void stream(const View<T>& source, Direction direction, const Sink& sink, float* partials, const Queue& queue) {
+void stream(const View<T>& source, Direction direction, const Sink& sink, float* partials,
+            const Queue& queue) {
   const Tiling tiling = stream_tiling(source.shape, Sink::kSums);
-  launch(stream_kernel<T, Sink>, tiling.grid(), tiling.block(), queue, source, tiling, direction, sink, partials);
+  launch(stream_kernel<T, Sink>, tiling.grid(), tiling.block(), queue, source, tiling, direction, sink,
+         partials);
 }
 
 // Of `rows` rows of partials, after one for norm.bwd's corrections.
@@ -91,16 +93,22 @@ class NormGradientCall {
 
   // After the first pass has left `rows` rows of partials_of(call). The formulas are portable/norm.h's.
   void finish(int rows, Direction direction, const Queue& queue) const {
-    const Operand &x = call_.inputs[Op::kX], &dx = call_.outputs[Op::kDx], &deferred = call_.outputs[Op::kStillOwed];
-    const Operand scratch{DType::kF32, {1, 1, op::kCorrectionCount, x.shape.c}, x.shape.c, 0, call_.workspace};
+    const Operand &x = call_.inputs[Op::kX], &dx = call_.outputs[Op::kDx],
+                  &deferred = call_.outputs[Op::kStillOwed];
+    const Operand scratch{
+        DType::kF32, {1, 1, op::kCorrectionCount, x.shape.c}, x.shape.c, 0, call_.workspace};
     const View<float> corrections(deferred ? deferred : scratch);
     const portable::NormGradientTotals totals(call_, corrections);
-    finish_sums<2>(partials_of(call_), rows, x.shape.c, queue, [=] GYRUS_BODY(int channel, const float* sums) {
-      totals.write(channel, sums[0], sums[1] * totals.norm.moments.scalar(op::kInverseDeviation, channel));
-    });
+    finish_sums<2>(partials_of(call_), rows, x.shape.c, queue,
+                   [=] GYRUS_BODY(int channel, const float* sums) {
+                     totals.write(channel, sums[0],
+                                  sums[1] * totals.norm.moments.scalar(op::kInverseDeviation, channel));
+                   });
     if (deferred) return;
 
-    const Operand& source = writes_dx_first_ ? dx : has_y_ ? call_.outputs[Op::kGatedDy] : call_.inputs[Op::kDy];
+    const Operand& source = writes_dx_first_ ? dx
+                            : has_y_         ? call_.outputs[Op::kGatedDy]
+                                             : call_.inputs[Op::kDy];
     const CorrectionSink<T> sink{.norm = NormParameters::of_norm(call_),
                                  .corrections = corrections,
                                  .x = View<T>(x),

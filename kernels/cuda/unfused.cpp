@@ -1,8 +1,8 @@
-// A fused convolution as the separate kernels that it stands for, with what lies between them in the
-// workspace. It is the reference for the kernels in mma/, and takes their place where it is faster.
+// A fused product as the separate kernels that it stands for, with what lies between them in the
+// workspace. It is the reference for our own fused kernels, and takes their place where it is faster.
 
 #include "kernels/cuda/context.h"
-#include "kernels/cuda/mma/shapes.h"
+#include "kernels/cuda/own_shapes.h"
 
 namespace gyrus::cuda {
 namespace {
@@ -12,7 +12,7 @@ Operand between(const Call& call, const Operand& like) {
   return {like.type, like.shape, like.shape.c, 0, call.workspace};
 }
 
-std::vector<Call> parts_of_convolution(const Call& call) {
+std::vector<Call> parts_of_product(const Call& call) {
   std::vector<Call> parts;
   Call product{call.op, call.settings, call.inputs, call.outputs, call.bias, call.addend, call.relu};
   if (call.input_moments) {
@@ -25,7 +25,10 @@ std::vector<Call> parts_of_convolution(const Call& call) {
   }
   parts.push_back(product);
   if (call.output_moments)
-    parts.push_back({op::NormStatistics::kName, op::NormStatistics{call.epsilon}, {call.outputs[0]}, {call.output_moments}});
+    parts.push_back({op::NormStatistics::kName,
+                     op::NormStatistics{call.epsilon},
+                     {call.outputs[0]},
+                     {call.output_moments}});
   return parts;
 }
 
@@ -46,11 +49,13 @@ std::vector<Call> parts_of_gradient(const Call& call) {
 }
 
 std::vector<Call> parts_of(const Call& call) {
-  return call.op == op::ConvNormGradient::kName ? parts_of_gradient(call) : parts_of_convolution(call);
+  return call.op == op::ConvNormGradient::kName ? parts_of_gradient(call) : parts_of_product(call);
 }
 
 Kernel prepare(const Call& call, Context& context) {
-  const Stream stream = call.op == op::ConvWeightGradient::kName ? Stream::kSide : Stream::kMain;
+  const bool is_for_weights =
+      call.op == op::ConvWeightGradient::kName || call.op == op::LinearWeightGradient::kName;
+  const Stream stream = is_for_weights ? Stream::kSide : Stream::kMain;
   const bool stages_input = call.input_moments || call.op == op::ConvNormGradient::kName;
   const std::size_t staged_bytes = stages_input ? round_up<std::size_t>(call.inputs[0].bytes(), 256) : 0;
   Context on_side = context;
@@ -76,10 +81,14 @@ Kernel prepare(const Call& call, Context& context) {
 bool is_fused(const Call& call) {
   return (call.has_norm() || call.op == op::ConvNormGradient::kName) && suits_mma(call);
 }
+bool is_fused_linear(const Call& call) { return call.has_norm() && is_narrow_linear(call); }
 
-const bool registered = Kernels::add({op::Conv::kName, "unfused", is_fused, prepare, 1, true}) &&
-                        Kernels::add({op::ConvWeightGradient::kName, "unfused", is_fused, prepare, 1, true}) &&
-                        Kernels::add({op::ConvNormGradient::kName, "unfused", is_fused, prepare, 1});
+const bool registered =
+    Kernels::add({op::Conv::kName, "unfused", is_fused, prepare, 1, true}) &&
+    Kernels::add({op::ConvWeightGradient::kName, "unfused", is_fused, prepare, 1, true}) &&
+    Kernels::add({op::ConvNormGradient::kName, "unfused", is_fused, prepare, 1}) &&
+    Kernels::add({op::Linear::kName, "unfused", is_fused_linear, prepare, 1, true}) &&
+    Kernels::add({op::LinearWeightGradient::kName, "unfused", is_fused_linear, prepare, 1, true});
 
 }  // namespace
 }  // namespace gyrus::cuda

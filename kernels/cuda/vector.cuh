@@ -19,14 +19,11 @@ struct alignas(16) Vector {
   std::uint32_t word[4] = {};
 };
 
-inline bool fills_vectors(const Operand& operand) {
-  return (operand.offset | operand.shape.c | operand.pitch) % kVectorWidth == 0;
-}
-
 // Calls `[]<class T>() {...}` with the C++ type of a 16-bit precision.
 template <class Visit>
 auto with_narrow_type(DType precision, const Visit& visit) {
-  return precision == DType::kBF16 ? visit.template operator()<BFloat16>() : visit.template operator()<Float16>();
+  return precision == DType::kBF16 ? visit.template operator()<BFloat16>()
+                                   : visit.template operator()<Float16>();
 }
 
 // Half 0 of a word is its lower one.
@@ -36,22 +33,6 @@ __device__ float widen_half(std::uint32_t word, int half) {
   T value;
   memcpy(static_cast<void*>(&value), &bits, sizeof value);
   return static_cast<float>(value);
-}
-
-template <class T>
-__device__ std::uint32_t round_pair(float low, float high) {
-  std::uint32_t word = 0;
-#ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<T, BFloat16>) {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  } else {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  }
-#else
-  const T pair[] = {T(low), T(high)};
-  memcpy(&word, pair, sizeof word);
-#endif
-  return word;
 }
 
 template <class T>
@@ -66,7 +47,8 @@ template <class T>
 __device__ Vector round_to(const Floats& values) {
   Vector vector;
 #pragma unroll
-  for (int i = 0; i < kVectorWidth; i += 2) vector.word[i / 2] = round_pair<T>(values.lane[i], values.lane[i + 1]);
+  for (int i = 0; i < kVectorWidth; i += 2)
+    vector.word[i / 2] = round_pair<T>(values.lane[i], values.lane[i + 1]);
   return vector;
 }
 

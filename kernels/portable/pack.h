@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "base/host_device.h"
+#include "kernels/round_pair.h"
 
 // A loop over a pack's lanes, which becomes vector instructions on a CPU and is unrolled on a GPU.
 #if defined(__CUDA_ARCH__)
@@ -132,9 +133,16 @@ GYRUS_HD Pack<W> load_unchanging(const float* source) {
 template <int W, class T>
 GYRUS_HD void store(T* target, const Pack<W>& pack) {
 #ifdef GYRUS_WHOLE_PACKS
-  StoredPack<T, W> stored;
-  GYRUS_LANES for (int i = 0; i < W; ++i) stored.lane[i] = static_cast<T>(pack.lane[i]);
-  *reinterpret_cast<StoredPack<T, W>*>(target) = stored;
+  if constexpr (W % 2 == 0 && (std::is_same_v<T, BFloat16> || std::is_same_v<T, Float16>)) {
+    StoredPack<std::uint32_t, W / 2> pairs;
+    GYRUS_LANES for (int i = 0; i < W; i += 2) pairs.lane[i / 2] =
+        round_pair<T>(pack.lane[i], pack.lane[i + 1]);
+    *reinterpret_cast<decltype(pairs)*>(target) = pairs;
+  } else {
+    StoredPack<T, W> stored;
+    GYRUS_LANES for (int i = 0; i < W; ++i) stored.lane[i] = static_cast<T>(pack.lane[i]);
+    *reinterpret_cast<StoredPack<T, W>*>(target) = stored;
+  }
 #else
 #ifdef GYRUS_VECTOR_PACKS
   if constexpr (std::is_same_v<T, float>) {

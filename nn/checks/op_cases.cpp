@@ -97,6 +97,10 @@ void add_blocks(Cases& cases) {
                      }
                      run.differentiate(x + x);
                    }});
+  cases.push_back({"fused_head", [=](CaseRun& run) {
+                     const Tensor x = activate(run, run.variable({2, 9, 17, 72}));
+                     run.differentiate(linear(x, run.variable({5, 1, 1, 72})));
+                   }});
   cases.push_back({"fused_residual_block", [=](CaseRun& run) {
                      const Tensor start = run.variable({2, 9, 17, 136});
                      const Tensor x = activate(run, start, run.variable(start.shape()));

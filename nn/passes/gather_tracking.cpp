@@ -28,7 +28,8 @@ void gather_tracking(Graph& graph, Device& device) {
     Node all = *track;
     all.op = op::NormTrackAll::kName;
     all.settings = settings;
-    const bool joins = gathered != nullptr && gathered->as<op::NormTrackAll>().momentum == settings.momentum &&
+    const bool joins = gathered != nullptr &&
+                       gathered->as<op::NormTrackAll>().momentum == settings.momentum &&
                        std::ssize(gathered->inputs) / 2 < settings.kMostLayers;
     if (joins) {
       all.inputs.insert(all.inputs.end(), gathered->inputs.begin(), gathered->inputs.end());

@@ -8,12 +8,14 @@ namespace {
 template <int kOutputs>
 bool suits_1x1(const Call& call) {
   const bool is_fused = call.has_norm() || call.op == op::ConvNormGradient::kName;
-  return is_fused && suits_mma(call) && ConvShape(call).is_1x1() && (kOutputs == 64 || call.outputs[0].shape.c > 64);
+  return is_fused && suits_mma(call) && ConvShape(call).is_1x1() &&
+         (kOutputs == 64 || call.outputs[0].shape.c > 64);
 }
 
 template <int kOutputs>
 bool add_1x1(std::string_view name, int priority) {
-  return Kernels::add({op::Conv::kName, name, suits_1x1<kOutputs>, prepare_product<Conv1x1<kOutputs, false>>, priority, true}) &&
+  return Kernels::add({op::Conv::kName, name, suits_1x1<kOutputs>, prepare_product<Conv1x1<kOutputs, false>>,
+                       priority, true}) &&
          Kernels::add({op::ConvNormGradient::kName, name, suits_1x1<kOutputs>,
                        prepare_norm_gradient<Conv1x1<kOutputs, true>>, priority});
 }

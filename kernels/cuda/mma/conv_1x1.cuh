@@ -52,7 +52,8 @@ static __global__ void __launch_bounds__(2 * kOutputs, 256 / kOutputs)
     conv_1x1_kernel(Product<T> product, BlockGrid grid, Sink sink) {
   using Buffers = Buffers1x1<T, kOutputs, kTransposed>;
   constexpr int kAhead = Buffers::kStages - 1;
-  const int chunks = divide_up(product.source.shape.c, kChunk), first_output = grid.channel_block() * kOutputs;
+  const int chunks = divide_up(product.source.shape.c, kChunk),
+            first_output = grid.channel_block() * kOutputs;
   const int first_row = warp_index() % 2 * 64, first_column = warp_index() / 2 * 32;
 
   wait_for_earlier_kernel();
@@ -63,8 +64,9 @@ static __global__ void __launch_bounds__(2 * kOutputs, 256 / kOutputs)
       if (chunk < chunks) {
         const int k = chunk * kChunk;
         Buffers::input(chunk).start_load(product.source, k, pixel_of);
-        Buffers::weights(chunk).start_load(product.weights, kTransposed ? first_output : k,
-                                           rows_from(kTransposed ? k : first_output, product.weights.shape.n));
+        Buffers::weights(chunk).start_load(
+            product.weights, kTransposed ? first_output : k,
+            rows_from(kTransposed ? k : first_output, product.weights.shape.n));
       }
       end_copy_group();  // even an empty one, so that groups can be counted
     };
@@ -102,8 +104,8 @@ struct Conv1x1 {
 
   template <class T, class Sink>
   void run(const Product<T>& product, const Sink& sink, const Queue& queue) const {
-    launch(conv_1x1_kernel<T, kOutputs, kTransposed, Sink>, grid.grid(), {Sizes::kThreads, kSharedBytes, true},
-           queue, product, grid, sink);
+    launch(conv_1x1_kernel<T, kOutputs, kTransposed, Sink>, grid.grid(),
+           {Sizes::kThreads, kSharedBytes, true}, queue, product, grid, sink);
   }
 };
 

@@ -16,7 +16,8 @@ Kernel with_block_outputs(const Call& call, const Visit& visit) {
 }
 
 Kernel prepare_3x3(const Call& call, Context& context) {
-  return with_block_outputs(call, [&]<int kOutputs>() { return prepare_product<Conv3x3<kOutputs, false>>(call, context); });
+  return with_block_outputs(
+      call, [&]<int kOutputs>() { return prepare_product<Conv3x3<kOutputs, false>>(call, context); });
 }
 
 Kernel prepare_3x3_weight_gradient(const Call& call, Context& context) {
@@ -33,7 +34,8 @@ Kernel prepare_3x3_weight_gradient(const Call& call, Context& context) {
 const bool mma_3x3_registered =
     Kernels::add({op::Conv::kName, "mma", suits_3x3, prepare_3x3, 2, true}) &&
     Kernels::add({op::ConvDataGradient::kName, "mma", suits_3x3, prepare_product<Conv3x3<32, true>>, 2}) &&
-    Kernels::add({op::ConvNormGradient::kName, "mma", suits_3x3, prepare_norm_gradient<Conv3x3<32, true>>, 2}) &&
+    Kernels::add(
+        {op::ConvNormGradient::kName, "mma", suits_3x3, prepare_norm_gradient<Conv3x3<32, true>>, 2}) &&
     Kernels::add({op::ConvWeightGradient::kName, "mma", suits_3x3, prepare_3x3_weight_gradient, 2, true});
 
 }  // namespace

@@ -23,8 +23,8 @@ struct WeightLayout {
 };
 
 template <class T>
-__device__ void start_weight_load(T* target, const WeightLayout& layout, const View<T>& weights, int first_out,
-                                  int first_in) {
+__device__ void start_weight_load(T* target, const WeightLayout& layout, const View<T>& weights,
+                                  int first_out, int first_in) {
   const int vectors = layout.ins / kVectorWidth;
   for (int i = static_cast<int>(threadIdx.x); i < 9 * layout.outs * vectors; i += k3x3Threads) {
     const int in = i % vectors * kVectorWidth, tap = i / vectors % 9, out = i / vectors / 9;
@@ -115,12 +115,13 @@ struct Conv3x3 {
   Conv3x3(const Shape& source, int outputs, int dilation)
       : mosaic(source, dilation),
         shared_bytes(2 * (HaloTile<Float16>::kSize + WeightLayout(source.c, kOutputs, kTransposed).size())),
-        grid(mosaic.tiles(), divide_up(outputs, kOutputs), resident_blocks(shared_bytes, k3x3Blocks<kOutputs>)) {}
+        grid(mosaic.tiles(), divide_up(outputs, kOutputs),
+             resident_blocks(shared_bytes, k3x3Blocks<kOutputs>)) {}
 
   template <class T, class Sink>
   void run(const Product<T>& product, const Sink& sink, const Queue& queue) const {
-    launch(conv_3x3_kernel<T, kOutputs, kTransposed, Sink>, grid.grid(), {k3x3Threads, shared_bytes, true}, queue,
-           product, mosaic, grid, sink);
+    launch(conv_3x3_kernel<T, kOutputs, kTransposed, Sink>, grid.grid(), {k3x3Threads, shared_bytes, true},
+           queue, product, mosaic, grid, sink);
   }
 };
 

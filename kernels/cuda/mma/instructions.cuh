@@ -17,10 +17,10 @@ namespace gyrus::cuda {
 // are its upper and lower half, each transposed. c has its upper block first.
 template <class T>
 __device__ void multiply_add(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]) {
-#define GYRUS_MMA(type)                                                                                  \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                             \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                             \
-      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                                   \
+#define GYRUS_MMA(type)                                                      \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                       \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (std::is_same_v<T, BFloat16>) {
     GYRUS_MMA("bf16");
@@ -37,15 +37,15 @@ inline __device__ unsigned shared_address(const void* pointer) {
 // Loads two or four 8x8 blocks from shared memory. Lane l points at row l % 8 of block l / 8.
 template <bool kTransposes, int kBlocks>
 __device__ void load_blocks(std::uint32_t (&block)[kBlocks], const void* row) {
-#define GYRUS_LDMATRIX(option)                                                                           \
-  if constexpr (kBlocks == 2) {                                                                          \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2" option ".shared.b16 {%0, %1}, [%2];"                    \
-                 : "=r"(block[0]), "=r"(block[1])                                                        \
-                 : "r"(shared_address(row)));                                                            \
-  } else {                                                                                               \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" option ".shared.b16 {%0, %1, %2, %3}, [%4];"            \
-                 : "=r"(block[0]), "=r"(block[1]), "=r"(block[2]), "=r"(block[3])                        \
-                 : "r"(shared_address(row)));                                                            \
+#define GYRUS_LDMATRIX(option)                                                                \
+  if constexpr (kBlocks == 2) {                                                               \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2" option ".shared.b16 {%0, %1}, [%2];"         \
+                 : "=r"(block[0]), "=r"(block[1])                                             \
+                 : "r"(shared_address(row)));                                                 \
+  } else {                                                                                    \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" option ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(block[0]), "=r"(block[1]), "=r"(block[2]), "=r"(block[3])             \
+                 : "r"(shared_address(row)));                                                 \
   }
   if constexpr (kTransposes) {
     GYRUS_LDMATRIX(".trans")

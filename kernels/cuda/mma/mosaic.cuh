@@ -16,37 +16,40 @@ inline constexpr int kTileSide = 16, kHaloSide = kTileSide + 2;
 struct MosaicAxis {
   static constexpr int kPadding = -(1 << 30);  // stays negative when a place on the other axis is added
 
-  int size, dilation, images;
-  int period;  // a small image and its line of zeros
+  int size, images;
+  Divisor dilation;
+  Divisor period;  // a small image and its line of zeros
 
   MosaicAxis(int image_size, int step, int count)
-      : size(image_size), dilation(step), images(count), period(divide_up(image_size, step) + 1) {}
+      : size(image_size), images(count), dilation(step), period(divide_up(image_size, step) + 1) {}
 
-  int tiles() const { return divide_up(images * dilation * period - 1, kTileSide); }
+  int tiles() const { return divide_up(images * dilation.value() * period.value() - 1, kTileSide); }
 
   // (image * size + position) * stride for a place in the mosaic, or kPadding.
   __device__ int offset(int place, int stride) const {
+    if (place < 0) return kPadding;
     const int part = place / period, image = part / dilation;
-    const int position = place % period * dilation + part % dilation;
-    return place >= 0 && position < size && image < images ? (image * size + position) * stride : kPadding;
+    const int position = place % period * dilation.value() + part % dilation;
+    return position < size && image < images ? (image * size + position) * stride : kPadding;
   }
 };
 
 struct Mosaic {
   MosaicAxis down, across;
-  int tiles_across;
+  Divisor tiles_across;
 
   Mosaic(const Shape& shape, int dilation)
       : down(shape.h, dilation, shape.n), across(shape.w, dilation, 1), tiles_across(across.tiles()) {}
 
-  int tiles() const { return down.tiles() * tiles_across; }
+  int tiles() const { return down.tiles() * tiles_across.value(); }
 };
 
 // The pixels of one tile and of the halo round it. Lane l works out row l and column l for its warp.
 class MosaicTile {
  public:
   __device__ MosaicTile(const Mosaic& mosaic, int tile)
-      : row_(mosaic.down.offset(tile / mosaic.tiles_across * kTileSide - 1 + lane_index(), mosaic.across.size)),
+      : row_(mosaic.down.offset(tile / mosaic.tiles_across * kTileSide - 1 + lane_index(),
+                                mosaic.across.size)),
         column_(mosaic.across.offset(tile % mosaic.tiles_across * kTileSide - 1 + lane_index(), 1)) {}
 
   // For Tile, whose rows are these pixels in reading order.

@@ -52,7 +52,8 @@ struct Tile {
     return present;
   }
 
-  // Waits for this thread's copies, and replaces them by relu(norm(x)) if `norm` is present. Padding stays zero.
+  // Waits for this thread's copies, and replaces them by relu(norm(x)) if `norm` is present. Padding stays
+  // zero.
   template <int kPendingGroups>
   __device__ void finish_load(const NormParameters& norm, int first_channel, unsigned present) const {
     const int channel = first_channel + column();
@@ -115,7 +116,8 @@ struct Tile {
 template <bool kTransposed, class T>
 __device__ void load_left(std::uint32_t (&a)[4], const T* corner, int pitch) {
   const int lane = lane_index(), m = lane / 8 % 2 * 8, k = lane / 16 * 8;
-  load_blocks<kTransposed>(a, corner + (kTransposed ? (k + lane % 8) * pitch + m : (m + lane % 8) * pitch + k));
+  load_blocks<kTransposed>(a,
+                           corner + (kTransposed ? (k + lane % 8) * pitch + m : (m + lane % 8) * pitch + k));
 }
 
 // b (k, n), where memory holds (n, k), or (k, n) if kTransposed.

@@ -21,7 +21,8 @@ using InnerTile = Tile<T, kTileSide * kTileSide, kChunk, k3x3Threads>;
 template <class T, int kOutputs>
 using GradientTile = Tile<T, kHaloSide * kHaloSide, kOutputs, k3x3Threads>;
 
-// result (tap, 16 inputs) += kRows rows of a tile, for 8 outputs. Each row of dy is loaded once for three of x.
+// result (tap, 16 inputs) += kRows rows of a tile, for 8 outputs. Each row of dy is loaded once for three of
+// x.
 template <int kRows, int kDyPitch, class T>
 __device__ void add_rows(float (&result)[9][2][4], const T* x, const T* dy, bool has_second_half) {
   constexpr int kPitch = InnerTile<T>::kPitch;
@@ -66,8 +67,8 @@ static __global__ void __launch_bounds__(k3x3Threads, 3)
     end_copy_group();
     x.template finish_load<0>(problem.norm, first_input, present);
     __syncthreads();
-    add_rows<kRows, dy.kPitch>(result, x.at(band * kRows * kTileSide, 0), dy.at(band * kRows * kHaloSide, column),
-                               first_input + 16 < inputs);
+    add_rows<kRows, dy.kPitch>(result, x.at(band * kRows * kTileSide, 0),
+                               dy.at(band * kRows * kHaloSide, column), first_input + 16 < inputs);
     __syncthreads();
   }
 
@@ -82,7 +83,8 @@ static __global__ void __launch_bounds__(k3x3Threads, 3)
   float* const partial = problem.partials + grid.pixel_block() * outputs * 9 * inputs;
   for (int i = static_cast<int>(threadIdx.x); i < kResultSize; i += k3x3Threads) {
     const int in = first_input + i % kChunk, row = first_output * 9 + i / kChunk;
-    if (in < inputs && row < outputs * 9) partial[row * inputs + in] = column_total(by_band, kWarpsDown, kResultSize, i);
+    if (in < inputs && row < outputs * 9)
+      partial[row * inputs + in] = column_total(by_band, kWarpsDown, kResultSize, i);
   }
 }
 
@@ -95,7 +97,8 @@ void write_totals(const float* partials, int count, const View<T>& dweights, con
 // The kernel's geometry for one call.
 template <int kOutputs>
 struct WeightGradient3x3 {
-  static constexpr std::size_t kTileBytes = 2 * (InnerTile<Float16>::kSize + GradientTile<Float16, kOutputs>::kSize);
+  static constexpr std::size_t kTileBytes =
+      2 * (InnerTile<Float16>::kSize + GradientTile<Float16, kOutputs>::kSize);
   static constexpr std::size_t kSharedBytes = std::max(kTileBytes, sizeof(float) * k3x3Threads * 9 * 2 * 4);
   Mosaic mosaic;
   int input_blocks;
@@ -111,8 +114,8 @@ struct WeightGradient3x3 {
     auto* const partials = static_cast<float*>(call.workspace);
     const WeightGradientProblem<T> problem{View<T>(call.inputs[0]), View<T>(call.inputs[1]),
                                            NormParameters::of_input(call), input_blocks, partials};
-    launch(wgrad_3x3_kernel<T, kOutputs>, grid.grid(), {k3x3Threads, kSharedBytes, true}, queue, problem, mosaic,
-           grid);
+    launch(wgrad_3x3_kernel<T, kOutputs>, grid.grid(), {k3x3Threads, kSharedBytes, true}, queue, problem,
+           mosaic, grid);
     write_totals(partials, grid.pixel_blocks, View<T>(call.outputs[0]), queue);
   }
 };

@@ -12,6 +12,9 @@ class DescribedH100 : public cuda::WithKernels<HostDevice> {
  public:
   explicit DescribedH100(cuda::Autotuner* tuner = nullptr) { lend({.planner = &planner_, .tuner = tuner}); }
 
+  bool is_gpu() const override { return true; }
+  std::size_t free_bytes() const override { return std::size_t{78} << 30; }
+
  private:
   cuda::ConvPlanner planner_{read_file("tests/fixtures/cuda/h100.json", 4096), 90};
 };

@@ -26,7 +26,8 @@ struct CopyQueue {
 std::array<CopyQueue, 1024> queues;  // by thread
 
 void require_alignment(const void* address, int bytes) {
-  if (reinterpret_cast<std::uintptr_t>(address) % bytes != 0) throw Error("an address is not on {} bytes", bytes);
+  if (reinterpret_cast<std::uintptr_t>(address) % bytes != 0)
+    throw Error("an address is not on {} bytes", bytes);
 }
 
 std::uint16_t half_of(std::uint32_t word, unsigned half) {
@@ -61,7 +62,8 @@ void start_copy(void* target, const void* source, int bytes, bool reads) {
 }
 
 void wait_for_copies(int pending_groups) {
-  for (auto& groups = queues[thread_index.x].groups; std::ssize(groups) > pending_groups; groups.pop_front()) {
+  for (auto& groups = queues[thread_index.x].groups; std::ssize(groups) > pending_groups;
+       groups.pop_front()) {
     for (const Copy& copy : groups.front()) std::memcpy(copy.target, copy.bytes.data(), copy.count);
   }
 }
@@ -77,8 +79,7 @@ void end_copy_group() {
 }
 
 template <class T>
-void multiply_add(float (&c)[4], const std::uint32_t (&a)[4],
-                                               const std::uint32_t (&b)[2]) {
+void multiply_add(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2]) {
   const shim::Offer* const lanes = shim::exchange_in_warp({a[0], a[1], a[2], a[3], b[0], b[1]}).data();
   const unsigned lane = shim::thread_index.x % 32;
   for (unsigned i = 0; i < 4; ++i) {

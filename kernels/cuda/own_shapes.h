@@ -1,13 +1,31 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/call.h"
 #include "kernels/fused_ops.h"
 
-// The convolutions that our own tensor-core kernels are for: those that memory bounds, where fusing saves
-// more than cuDNN's better use of the tensor cores gains.
+// The products that our own kernels are for: those that memory bounds, where fusing saves more than the
+// libraries' better use of the tensor cores gains.
 namespace gyrus::cuda {
+
+// In 16 bits, each pixel of it is whole vectors of 16 bytes.
+inline bool fills_vectors(const Operand& operand) {
+  return (operand.offset | operand.shape.c | operand.pitch) % 8 == 0;
+}
+
+inline constexpr int kMostNarrowOutputs = 5;
+
+// For a call of any of the linear ops.
+inline bool is_narrow_linear(const Call& call) {
+  const bool makes_dx = call.op == op::LinearDataGradient::kName;
+  const Operand& weights = call.op == op::LinearWeightGradient::kName ? call.outputs[0] : call.inputs[1];
+  const Operand& wide = makes_dx ? call.outputs[0] : call.inputs[0];
+  return size_of(call.precision()) == 2 && weights.shape.n <= kMostNarrowOutputs &&
+         std::ranges::all_of(std::array{weights, wide, call.addend, call.input_moments}, fills_vectors) &&
+         !call.bias && !call.relu && !call.output_moments && (makes_dx ? !call.input_moments : !call.addend);
+}
 
 // A call of any of the convolution ops, in the terms of the forward one.
 struct ConvShape {
@@ -33,8 +51,9 @@ struct ConvShape {
   bool is_1x1() const { return weights.h * weights.w == 1 && geometry.stride == 1 && geometry.padding == 0; }
   // It keeps the image's size, and a block's weights fit in shared memory.
   bool is_small_3x3() const {
-    return weights.h == 3 && weights.w == 3 && geometry.stride == 1 && geometry.padding == geometry.dilation &&
-           weights.n <= 64 && weights.c * std::max(weights.n, 16) <= 64 * 64;
+    return weights.h == 3 && weights.w == 3 && geometry.stride == 1 &&
+           geometry.padding == geometry.dilation && weights.n <= 64 &&
+           weights.c * std::max(weights.n, 16) <= 64 * 64;
   }
 };
 
@@ -48,9 +67,10 @@ inline bool suits_mma(const Call& call) {
     const bool is_whole_input = takes_halves && operand.is_dense() && operand.shape.c == conv.weights.c;
     return (operand.offset | operand.shape.c | operand.pitch) % (is_whole_input ? 4 : 8) == 0;
   };
-  const bool has_fitting_epilogue = call.op == op::Conv::kName || (!call.bias && !call.relu && !call.output_moments);
-  return size_of(call.precision()) == 2 && (conv.is_1x1() || conv.is_small_3x3()) && conv.weights.n % 8 == 0 &&
-         std::ranges::all_of(call.operands(), fits) && has_fitting_epilogue &&
+  const bool has_fitting_epilogue =
+      call.op == op::Conv::kName || (!call.bias && !call.relu && !call.output_moments);
+  return size_of(call.precision()) == 2 && (conv.is_1x1() || conv.is_small_3x3()) &&
+         conv.weights.n % 8 == 0 && std::ranges::all_of(call.operands(), fits) && has_fitting_epilogue &&
          (call.op != op::ConvWeightGradient::kName || (!call.addend && call.outputs[0].is_dense())) &&
          (reads_x || !call.input_moments);
 }
