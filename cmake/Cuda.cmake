@@ -19,7 +19,7 @@ function(gyrus_fetch_cudnn_frontend folder)
 endfunction()
 
 find_package(CUDAToolkit 12 QUIET)
-if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cublas OR NOT TARGET CUDA::nvrtc)
+if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cublas OR NOT CUDA_cublasLt_LIBRARY OR NOT TARGET CUDA::nvrtc)
   set(GYRUS_CUDA_MISSING "no CUDA toolkit of version 12 or later, with cuBLAS and NVRTC, was found")
   return()
 endif()
@@ -60,6 +60,8 @@ endif()
 add_library(deps::cuda_headers INTERFACE IMPORTED GLOBAL)
 target_include_directories(deps::cuda_headers INTERFACE ${cudnn_frontend_dir} ${CUDNN_INCLUDE_DIR}
                                                         ${NVTX_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+# cuBLAS works only with the cuBLASLt of its own release. It has a RUNPATH, so left to itself it would take one
+# from LD_LIBRARY_PATH. Linked here, both are found by the module's RPATH.
 add_library(deps::cuda INTERFACE IMPORTED GLOBAL)
 target_link_libraries(deps::cuda INTERFACE deps::cuda_headers CUDA::cudart ${CUDA_nvrtc_LIBRARY} CUDA::cublas
-                                           ${CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
+                                           ${CUDA_cublasLt_LIBRARY} ${CUDNN_LIBRARY} ${CMAKE_DL_LIBS})

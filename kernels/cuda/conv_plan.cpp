@@ -3,6 +3,9 @@
 #include <cudnn_frontend.h>
 
 #include <algorithm>
+#include <climits>
+
+#include "base/log.h"
 
 namespace gyrus::cuda {
 namespace {
@@ -105,7 +108,8 @@ class Recorder {
   const ConvProblem& problem_;
 };
 
-// Sums are in fp32 in every precision. fp32 also forgoes TF32, and the transforms that lose digits.
+// Sums are in fp32 in every precision. fp32 also forgoes TF32, and the transforms that lose digits. An engine
+// that adds its partial sums in 16 bits without a note to say so is left to the trials, which measure that.
 std::vector<Note> barred_notes(const ConvProblem& problem) {
   std::vector notes{Note::REDUCED_PRECISION_REDUCTION};
   if (problem.deterministic) notes.push_back(Note::NONDETERMINISTIC);
@@ -174,6 +178,19 @@ void put_best_guess_first(std::vector<ConvEngine>& engines) {
   std::rotate(engines.begin(), best, best + 1);
 }
 
+// The engines with tensor cores count elements in 32 bits.
+void warn_if_too_large(const ConvProblem& problem, const ConvEngine& best) {
+  const auto is_too_large = [](const Operand& operand) {
+    return std::int64_t{operand.shape.pixels()} * operand.pitch > INT_MAX;
+  };
+  if (best.has_tensor_cores || problem.precision() == DType::kF32) return;
+  if (std::ranges::none_of(problem.operands, is_too_large)) return;
+  warn(
+      "cuDNN has no tensor cores for a tensor of 2^31 elements or more, so {} will be slow. Use a smaller "
+      "batch",
+      signature(problem));
+}
+
 }  // namespace
 
 const std::vector<ConvEngine>& ConvPlanner::engines(const ConvProblem& problem) {
@@ -211,6 +228,7 @@ std::vector<ConvEngine> ConvPlanner::ask_cudnn(const ConvProblem& problem) const
     if (std::ranges::count(engines, engine.name, &ConvEngine::name) == 0) engines.push_back(engine);
   }
   put_best_guess_first(engines);
+  warn_if_too_large(problem, engines.front());
   return engines;
 }
 
