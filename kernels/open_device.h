@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string_view>
 
 #include "kernels/device.h"
@@ -9,6 +10,13 @@ namespace gyrus {
 
 // Opens "cpu", "cuda", "cuda:N", or "auto": the first GPU if one works, else the CPU with a line on why.
 std::unique_ptr<Device> open_device(std::string_view name);
+
+// A GPU that opened has failed a check of its results, so the work must start again elsewhere. It is no
+// Error, since code that catches those goes on with the same device.
+class UnfitDevice : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 // A function of a run-time module, which is found by the program's RPATH and stays loaded. Modules let the
 // program start where NVIDIA's or MPI's libraries are absent. Throws Error, saying why, if it cannot be had.

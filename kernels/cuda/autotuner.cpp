@@ -2,122 +2,113 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+#include <memory>
+#include <mutex>
 
+#include "base/log.h"
 #include "base/stopwatch.h"
+#include "kernels/cuda/call_key.h"
+#include "kernels/open_device.h"
 
 namespace gyrus::cuda {
 namespace {
 
 // What a later guess must gain on the best so far, so that noise does not decide.
 constexpr double kLeastGain = 1.03;
-constexpr std::uintmax_t kMostFileBytes = 1 << 14;
+
+std::string text_of(const Outcome& outcome) {
+  if (outcome.verdict == Outcome::kRight)
+    return outcome.seconds > 0 ? fmt::format("is right, in {:.1f} us", outcome.seconds * 1e6) : "is right";
+  if (outcome.verdict == Outcome::kUntried) return "could not be tried: " + outcome.reason;
+  return (outcome.verdict == Outcome::kWrong ? "is wrong: " : "failed: ") + outcome.reason;
+}
+
+// Steps that are too large to run are planned too, to learn their size. So the warning waits for a launch.
+Kernel with_warning(Kernel kernel, const std::string& warning) {
+  kernel.run = [run = kernel.run, warning, once = std::make_shared<std::once_flag>()](const Call& call) {
+    std::call_once(*once, [&] { warn("{}", warning); });
+    run(call);
+  };
+  return kernel;
+}
 
 }  // namespace
 
-Kernel Autotuner::choose(const std::string& signature, const Call& call,
-                         std::span<const Candidate> candidates) {
-  const auto known = std::ranges::find(candidates, recall(signature), &Candidate::name);
-  if (known != candidates.end()) {
-    if (std::optional<Kernel> kernel = known->prepare()) return *std::move(kernel);
+Kernel Autotuner::choose(const Call& call, std::span<const Candidate> candidates, const Kernel* reference,
+                         const DeviceSettings& settings) {
+  const CallKey key = key_of(call);
+  std::string question = key.text + (settings.deterministic ? ", deterministic" : "");
+  if (settings.choice_for(call.op) != nullptr) question += ", by " + settings.choice_for(call.op)->name;
+
+  // An answer is the winner's name, and then a line of results for each candidate.
+  const auto recall = [&](DiskCache& cache) {
+    const std::string& answer = cache.recall(question);
+    const auto known = std::ranges::find(candidates, answer.substr(0, answer.find('\n')), &Candidate::name);
+    return known == candidates.end() ? std::nullopt : known->prepare();
+  };
+  // Times vary from run to run, and so would the kernels that they choose.
+  const bool wants_fastest = settings.autotune && !settings.deterministic && candidates.size() > 1;
+  const bool timed = wants_fastest && seconds_left_ > 0;
+  std::optional<Kernel> kernel = wants_fastest ? recall(fastest_) : std::nullopt;
+  if (!kernel && !timed) kernel = recall(checked_);
+  if (kernel) return *std::move(kernel);
+
+  const Stopwatch clock;
+  const Race result = race(call, candidates, examiner_(call, reference), timed);
+  if (timed) seconds_left_ -= clock.seconds();
+  if (result.winner == nullptr && result.untried != nullptr) {
+    return with_warning(
+        result.untried->prepare().value(),
+        fmt::format("{} runs unchecked on {}:{}", result.untried->name, key.text, result.results));
   }
-  const Candidate* const fastest = time_all(call, candidates);
-  if (fastest == nullptr) return candidates.front().prepare().value();
-  remember(signature, fastest->name);
-  return fastest->prepare().value();
+  if (key.is_complete) {
+    (timed ? fastest_ : checked_)
+        .remember(question, (result.winner != nullptr ? result.winner->name : "none") + result.results);
+  }
+  if (result.winner == nullptr) throw NoEngine("no kernel is right for {}:{}", key.text, result.results);
+  return result.winner->prepare().value();
 }
 
-const Candidate* Autotuner::time_all(const Call& call, std::span<const Candidate> candidates) {
-  if (seconds_left_ <= 0 || candidates.size() == 1) return nullptr;
-  const Stopwatch clock;
-  const Candidate* fastest = nullptr;
+Autotuner::Race Autotuner::race(const Call& call, std::span<const Candidate> candidates, const Trial& trial,
+                                bool timed) {
+  Race result;
   double least = INFINITY;
   int trials = 0;
   for (const Candidate& candidate : candidates) {
+    if (result.winner != nullptr && (!timed || trials >= kMostTrials)) break;
     const std::optional<Kernel> kernel = candidate.prepare();
     if (!kernel) continue;
-    try {
-      const double seconds = timer_(call, *kernel);
-      if (seconds * kLeastGain < least) {
-        least = seconds;
-        fastest = &candidate;
-      }
-    } catch (const Error&) {
-      // It cannot run here, or there is no memory to try it in. The others may.
+    ++trials;
+    const Outcome outcome = examine(call, candidate.name, *kernel, trial, timed);
+    result.results += fmt::format("\n  {} {}", candidate.name, text_of(outcome));
+    if (outcome.verdict == Outcome::kUntried) {
+      if (result.untried == nullptr) result.untried = &candidate;
+    } else if (outcome.verdict != Outcome::kRight) {
+      pass_over(call, candidate.name, outcome);
+    } else if (result.winner == nullptr || outcome.seconds * kLeastGain < least) {
+      least = outcome.seconds;
+      result.winner = &candidate;
     }
-    if (++trials == kMostTrials || clock.seconds() > seconds_left_) break;
   }
-  seconds_left_ -= clock.seconds();
-  return fastest;
+  return result;
 }
 
-// A file is this, and then the engine's name.
-std::string Autotuner::heading(const std::string& signature) const {
-  return fmt::format("{}\n{}\n", machine_, signature);
+// A fatal fault ends this process's use of the GPU, so it is kept for the next process to avoid.
+Outcome Autotuner::examine(const Call& call, const std::string& name, const Kernel& kernel,
+                           const Trial& trial, bool timed) {
+  const std::string question = fmt::format("fatal fault of {} in {}", name, call.op);
+  if (const std::string& fault = checked_.recall(question); !fault.empty())
+    return {Outcome::kFailed, "it stopped the GPU in an earlier run: " + fault};
+  Outcome outcome = trial(kernel, timed);
+  if (outcome.verdict != Outcome::kFatal) return outcome;
+  checked_.remember(question, outcome.reason);
+  throw UnfitDevice(fmt::format("the kernel {} stopped the GPU on {}: {}. The next run will pass it over",
+                                name, key_of(call).text, outcome.reason));
 }
 
-Path Autotuner::file_of(const std::string& signature) const {
-  return folder_ / fmt::format("{:016x}.txt", std::hash<std::string>()(heading(signature)));
-}
-
-std::string Autotuner::recall(const std::string& signature) const {
-  if (const auto found = chosen_.find(signature); found != chosen_.end()) return found->second;
-  if (folder_.empty()) return {};
-  try {
-    const std::string text = read_file(file_of(signature), kMostFileBytes), start = heading(signature);
-    if (!text.starts_with(start) || !text.ends_with('\n')) return {};
-    return text.substr(start.size(), text.size() - start.size() - 1);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-void Autotuner::remember(const std::string& signature, const std::string& name) {
-  chosen_[signature] = name;
-  if (folder_.empty()) return;
-  try {
-    write_file(file_of(signature), heading(signature) + name + "\n");
-  } catch (const Error&) {
-    // The next run will time them again.
-  }
-}
-
-Path autotune_folder() {
-  const auto variable = [](const char* name) {
-    const char* const value = std::getenv(name);
-    return Path(value == nullptr ? "" : value);
-  };
-  if (const Path caches = variable("XDG_CACHE_HOME"); caches.is_absolute()) return caches / "gyrus/autotune";
-  const Path home = variable("HOME");
-  return home.is_absolute() ? home / ".cache/gyrus/autotune" : Path();
-}
-
-double time_on_scratch(Device& device, Call call, const Kernel& kernel) {
-  constexpr int kLaunches = 3, kRounds = 3;
-  std::vector<Memory> scratch;
-  const auto bind = [&](Operand& operand) {
-    if (!operand) return;
-    const std::size_t element = size_of(operand.type);
-    scratch.push_back(device.allocate(element * operand.shape.pixels() * operand.pitch));
-    operand.data = scratch.back().get() + element * operand.offset;
-  };
-  std::ranges::for_each(call.inputs, bind);
-  std::ranges::for_each(call.outputs, bind);
-  for (Operand* attached : {&call.bias, &call.addend, &call.input_moments, &call.input_gamma,
-                            &call.input_beta, &call.output_moments})
-    bind(*attached);
-  call.workspace = scratch.emplace_back(device.allocate(kernel.workspace_bytes)).get();
-
-  const std::function<void()> run = device.sequence(std::vector<Launch>(kLaunches, {kernel, call}));
-  run();  // warms up, and captures
-  double least = INFINITY;
-  for (int round = 0; round < kRounds; ++round) {
-    const Stopwatch clock;
-    run();
-    device.synchronize();
-    least = std::min(least, clock.seconds());
-  }
-  return least / kLaunches;
+void Autotuner::pass_over(const Call& call, const std::string& name, const Outcome& outcome) {
+  if (!told_.insert(fmt::format("{} {}", call.op, name)).second) return;
+  warn("the kernel {} is passed over for {}, since it {}", name, key_of(call).text, text_of(outcome));
 }
 
 }  // namespace gyrus::cuda

@@ -1,62 +1,66 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <optional>
+#include <set>
 #include <span>
 #include <string>
 
-#include "base/files.h"
-#include "kernels/device.h"
+#include "base/disk_cache.h"
+#include "kernels/cuda/context.h"
 
 namespace gyrus::cuda {
 
-// One of a library's engines for a call. Preparing it takes time, and may fail.
-struct Candidate {
-  std::string name;
-  std::function<std::optional<Kernel>()> prepare;
+// How one kernel did on one call.
+struct Outcome {
+  enum Verdict {
+    kRight,
+    kWrong,
+    kFailed,
+    kFatal,    // it left the GPU unusable for the rest of this process
+    kUntried,  // through no fault of its own
+  } verdict = kRight;
+  std::string reason{};
+  double seconds = 0;  // if it is right and was timed
 };
 
-// Chooses among engines by timing them, and keeps each choice in a small file of its own, so that jobs can
-// share the folder without a lock. A file that is damaged, stale or cannot be written costs only the timing.
+// Chooses a call's kernel on first use: the fastest of the candidates that prove right.
 class Autotuner {
  public:
-  // A time that can be compared with others for the same call. Throws Error if the kernel cannot run.
-  using Timer = std::function<double(const Call&, const Kernel&)>;
+  using Trial = std::function<Outcome(const Kernel&, bool timed)>;
+  // Sets up one call's trial. Without a reference kernel, results are held to the op's definition.
+  using Examiner = std::function<Trial(const Call&, const Kernel* reference)>;
 
-  static constexpr int kMostTrials = 8;  // for one call
+  static constexpr int kMostTrials = 10;  // for one call, unless none of those is right
 
-  // `machine` names all that a choice depends on besides the call: the card and the libraries' versions.
-  // With an empty folder nothing is kept. Once `seconds` have gone into timing, new calls get the first
-  // guess.
-  Autotuner(std::string machine, Path folder, Timer timer, double seconds = 30)
-      : machine_(std::move(machine)),
-        folder_(std::move(folder)),
-        timer_(std::move(timer)),
+  // `machine` names the card and the libraries' versions. With an empty folder nothing is kept. Once
+  // `seconds` have gone into timed trials, new calls get the first candidate that is right.
+  Autotuner(const std::string& machine, const Path& folder, Examiner examiner, double seconds = 30)
+      : fastest_(folder, kTimedTopic, machine),
+        checked_(folder, kCheckedTopic, machine),
+        examiner_(std::move(examiner)),
         seconds_left_(seconds) {}
 
-  // `signature` tells calls apart. Candidates come best guess first, and the first must be one that prepares.
-  Kernel choose(const std::string& signature, const Call& call, std::span<const Candidate> candidates);
+  // Candidates come best guess first. Throws NoEngine if none is right, and UnfitDevice after a fatal fault.
+  Kernel choose(const Call& call, std::span<const Candidate> candidates, const Kernel* reference,
+                const DeviceSettings& settings);
+
+  // Tells the user, once for each candidate of an op.
+  void pass_over(const Call& call, const std::string& name, const Outcome& outcome);
 
  private:
-  const Candidate* time_all(const Call& call, std::span<const Candidate> candidates);
-  std::string heading(const std::string& signature) const;
-  Path file_of(const std::string& signature) const;
-  std::string recall(const std::string& signature) const;
-  void remember(const std::string& signature, const std::string& name);
+  struct Race {
+    const Candidate* winner = nullptr;
+    const Candidate* untried = nullptr;  // the first such
+    std::string results{};               // a line for each candidate
+  };
+  Race race(const Call& call, std::span<const Candidate> candidates, const Trial& trial, bool timed);
+  Outcome examine(const Call& call, const std::string& name, const Kernel& kernel, const Trial& trial,
+                  bool timed);
 
-  std::string machine_;
-  Path folder_;
-  Timer timer_;
+  DiskCache fastest_, checked_;
+  Examiner examiner_;
   double seconds_left_;
-  std::map<std::string, std::string> chosen_;
+  std::set<std::string> told_;
 };
-
-// The user's own: under $XDG_CACHE_HOME, or else ~/.cache. Empty for a user with neither.
-Path autotune_folder();
-
-// An Autotuner::Timer. The kernel runs on memory of its own, and as a graph, so the host's share is not
-// timed.
-double time_on_scratch(Device& device, Call call, const Kernel& kernel);
 
 }  // namespace gyrus::cuda

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "kernels/registry.h"
 
 // What the libraries' handles point to, so that most files need none of their headers.
@@ -9,7 +14,6 @@ struct cudnnContext;
 
 namespace gyrus::cuda {
 
-class Autotuner;
 class ConvPlanner;
 
 // A stream, and the library handles that are bound to it for good.
@@ -19,19 +23,29 @@ struct Queue {
   cudnnContext* cudnn = nullptr;
 };
 
+// One way to run a call. Preparing it takes time, and may give nothing.
+struct Candidate {
+  std::string name;
+  std::function<std::optional<Kernel>()> prepare;
+};
+
 // What a device lends to its kernels.
 struct Context {
   Queue main, side;
   ConvPlanner* planner = nullptr;
-  Autotuner* tuner = nullptr;  // null when nothing may be timed
   bool deterministic = false;  // a kernel must give the same bits every time
+
+  // For an implementation that is made of other calls: the kernel for one of those. Throws NoEngine.
+  std::function<Kernel(const Call&)> prepare_part{};
+  // An implementation with several engines returns its best guess, and leaves the rest here to be tried too.
+  std::vector<Candidate> other_engines{};
 
   const Queue& queue(Stream stream) const { return stream == Stream::kMain ? main : side; }
 };
 
 using Kernels = Registry<Context>;
 
-// Thrown while preparing a kernel whose library has nothing for the call.
+// Thrown while preparing a kernel that turns out to have nothing for the call.
 class NoEngine : public Error {
  public:
   using Error::Error;

@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <span>
 
 #include "kernels/cuda/addend.h"
-#include "kernels/cuda/autotuner.h"
 #include "kernels/cuda/conv_plan.h"
 #include "kernels/cuda/conv_vectors.h"
 #include "kernels/ops.h"
@@ -40,6 +40,10 @@ void run(const ConvPlan& plan, const Call& call, const Queue& queue) {
   if (call.output_moments) finish_moments(call, operands[kSums], operands[kSquares], queue);
 }
 
+std::string name_of(const ConvEngine& engine) {
+  return engine.name + (engine.has_tensor_cores ? " (tensor cores)" : "");
+}
+
 template <Stream kStream>
 Kernel prepare(const Call& call, Context& context) {
   ConvProblem problem = problem_of(call);
@@ -47,21 +51,17 @@ Kernel prepare(const Call& call, Context& context) {
   std::size_t staged_bytes = 0;
   for (const auto slot : kStaged) staged_bytes += room_for(problem.operands[slot]);
 
-  const auto to_kernel = [&](const ConvEngine& engine) -> std::optional<Kernel> {
+  const auto to_kernel = [staged_bytes, queue = context.queue(kStream)](const ConvEngine& engine) {
     const std::optional<ConvPlan> plan = engine.build();
-    if (!plan) return std::nullopt;
-    return Kernel{
-        [plan = *plan, queue = context.queue(kStream)](const Call& bound) { run(plan, bound, queue); },
-        staged_bytes + plan->workspace_bytes,
-        engine.name + (engine.has_tensor_cores ? " (tensor cores)" : ""), kStream};
+    if (!plan) return std::optional<Kernel>();
+    return std::optional(Kernel{[plan = *plan, queue](const Call& bound) { run(plan, bound, queue); },
+                                staged_bytes + plan->workspace_bytes, name_of(engine), kStream});
   };
   const std::vector<ConvEngine>& engines = context.planner->engines(problem);
-  if (context.tuner == nullptr) return to_kernel(engines.front()).value();
-  std::vector<Candidate> candidates;
-  candidates.reserve(engines.size());
-  for (const ConvEngine& engine : engines)
-    candidates.push_back({engine.name, [&to_kernel, &engine] { return to_kernel(engine); }});
-  return context.tuner->choose(signature(problem), call, candidates);
+  // The planner keeps its engines for as long as the device lasts.
+  for (const ConvEngine& engine : std::span(engines).subspan(1))
+    context.other_engines.push_back({name_of(engine), [to_kernel, &engine] { return to_kernel(engine); }});
+  return to_kernel(engines.front()).value();
 }
 
 bool fills_whole_vectors(const Operand& operand) {

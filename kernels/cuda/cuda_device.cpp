@@ -1,3 +1,5 @@
+#include <cublasLt.h>
+
 #include <algorithm>
 
 #include "kernels/cuda/autotuner.h"
@@ -5,6 +7,7 @@
 #include "kernels/cuda/fork_join.h"
 #include "kernels/cuda/profiler_range.h"
 #include "kernels/cuda/streams.h"
+#include "kernels/cuda/trials.h"
 #include "kernels/cuda/with_kernels.h"
 #include "kernels/open_device.h"
 
@@ -45,16 +48,26 @@ cudaDeviceProp open_gpu(int index) {
 }
 
 std::string describe(const cudaDeviceProp& gpu) {
-  return fmt::format("{}, {} MB, sm_{}{}, driver for CUDA {}, runtime {}, cuDNN {}, cuBLAS {}", gpu.name,
-                     gpu.totalGlobalMem >> 20, gpu.major, gpu.minor, cuda_version(cudaDriverGetVersion),
-                     cuda_version(cudaRuntimeGetVersion), library_version(cudnnGetProperty),
-                     library_version(cublasGetProperty));
+  return fmt::format("{}, {} MB, sm_{}{}, driver for CUDA {}, runtime {}, cuDNN {}, cuBLAS {}, cuBLASLt {}",
+                     gpu.name, gpu.totalGlobalMem >> 20, gpu.major, gpu.minor,
+                     cuda_version(cudaDriverGetVersion), cuda_version(cudaRuntimeGetVersion),
+                     library_version(cudnnGetProperty), library_version(cublasGetProperty),
+                     library_version(cublasLtGetProperty));
+}
+
+// CUDA's release notes warn that before 13.2, on these chips, a product of cuBLAS may be wrong while another
+// kernel runs beside it. A trial runs one kernel at a time, and would not see that.
+bool kernels_may_overlap(const cudaDeviceProp& gpu) {
+  return (gpu.major != 10 && gpu.major != 11) || cublasLtGetCudartVersion() >= 13020;
 }
 
 class CudaDevice : public WithKernels<Device> {
  public:
-  explicit CudaDevice(int index) : index_(index), description_(describe(open_gpu(index))) {
-    lend({streams_.main.queue(), streams_.side.queue(), &planner_, &tuner_});
+  CudaDevice(int index, const cudaDeviceProp& gpu) : index_(index), description_(describe(gpu)) {
+    const OwnedQueue& beside = kernels_may_overlap(gpu) ? streams_.side : streams_.main;
+    lend({streams_.main.queue(), beside.queue(), &planner_}, &tuner_);
+    // A driver finds out only at a launch that the module has no code for this chip.
+    trials_.launch_any_kernel();
   }
 
   std::string description() const override { return description_; }
@@ -63,11 +76,12 @@ class CudaDevice : public WithKernels<Device> {
     const auto turn = take_turn();
     std::size_t free = 0, total = 0;
     check(cudaMemGetInfo(&free, &total), "measure its memory");
-    return free;
+    return free + trials_.held_bytes();
   }
 
   Memory allocate(std::size_t bytes) override {
     const auto turn = take_turn();
+    trials_.release_memory();
     bytes = std::max<std::size_t>(bytes, 1);
     void* start = nullptr;
     const cudaError_t status = cudaMalloc(&start, bytes);
@@ -133,9 +147,8 @@ class CudaDevice : public WithKernels<Device> {
   std::string description_;
   Streams streams_;  // made on the GPU that open_gpu() has just selected
   ConvPlanner planner_{streams_.main.queue().cudnn};
-  Autotuner tuner_{description_, autotune_folder(), [this](const Call& call, const Kernel& kernel) {
-                     return time_on_scratch(*this, call, kernel);
-                   }};
+  Trials trials_{*this, streams_.main.queue()};
+  Autotuner tuner_{description_, user_cache_folder(), std::bind_front(&Trials::begin, &trials_)};
 };
 
 }  // namespace
@@ -143,7 +156,9 @@ class CudaDevice : public WithKernels<Device> {
 
 extern "C" [[gnu::visibility("default")]] gyrus::OpenCuda gyrus_open_cuda;
 
-gyrus::Device* gyrus_open_cuda(int index) { return new gyrus::cuda::CudaDevice(index); }
+gyrus::Device* gyrus_open_cuda(int index) {
+  return new gyrus::cuda::CudaDevice(index, gyrus::cuda::open_gpu(index));
+}
 
 // For kernels that the program has registered, whose registry is not the module's.
 extern "C" [[gnu::visibility("default")]] void gyrus_add_cuda_kernel(

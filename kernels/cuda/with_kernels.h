@@ -2,8 +2,9 @@
 
 #include <mutex>
 
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/kernel_choice.h"
 #include "kernels/device.h"
+#include "kernels/open_device.h"
 
 namespace gyrus::cuda {
 
@@ -16,7 +17,7 @@ class WithKernels : public Base {
     if (!Kernels::supports(call, this->settings())) return false;
     const auto turn = take_turn();
     try {
-      Kernels::prepare(call, context_with(nullptr), this->settings());
+      choose_kernel(call, context_, this->settings(), nullptr);
       return true;
     } catch (const NoEngine&) {
       return false;
@@ -24,7 +25,12 @@ class WithKernels : public Base {
   }
   Kernel prepare(const Call& call) override {
     const auto turn = take_turn();
-    return Kernels::prepare(call, context_with(tuner_), this->settings());
+    try {
+      return choose_kernel(call, context_, this->settings(), tuner_);
+    } catch (const NoEngine& refusal) {
+      if (tuner_ == nullptr) throw;
+      throw UnfitDevice(refusal.what());
+    }
   }
 
   std::vector<KernelName> kernels() const override { return Kernels::names(); }
@@ -32,19 +38,19 @@ class WithKernels : public Base {
     const auto turn = take_turn();
     std::vector<Kernel> prepared;
     for (const auto* implementation : Kernels::candidates(call, this->settings())) {
-      try {
-        prepared.push_back(implementation->make_kernel(call, context_with(tuner_)));
-      } catch (const NoEngine&) {
-        if (prepared.empty()) throw;  // as prepare() would
-      }
+      if (prepared.empty()) prepared.push_back(WithKernels::prepare(call));
+      if (implementation->name == implementation_of(prepared[0])) continue;
+      if (std::optional<Kernel> kernel = best_of(*implementation, call))
+        prepared.push_back(*std::move(kernel));
     }
     return prepared;
   }
 
  protected:
-  void lend(const Context& context) {
+  // Without a tuner nothing is checked or timed.
+  void lend(const Context& context, Autotuner* tuner = nullptr) {
     context_ = context;
-    tuner_ = context.tuner;
+    tuner_ = tuner;
   }
   // One thread at a time: no two may share a cuDNN handle, and a capture would swallow another's launches.
   [[nodiscard]] std::unique_lock<std::recursive_mutex> take_turn() const {
@@ -57,15 +63,21 @@ class WithKernels : public Base {
   // Makes the GPU the calling thread's.
   virtual void select() const {}
 
-  Context& context_with(Autotuner* tuner) {
-    const DeviceSettings& wishes = this->settings();
-    context_.deterministic = wishes.deterministic;
-    // Times vary from run to run, and so would the engines that they choose.
-    context_.tuner = wishes.autotune && !wishes.deterministic ? tuner : nullptr;
-    return context_;
+  // Its best engine or, if none is right, its first: whoever asks for alternatives judges them again.
+  std::optional<Kernel> best_of(const Kernels::Entry& implementation, const Call& call) const {
+    DeviceSettings wishes = this->settings();
+    wishes.chosen.insert(wishes.chosen.begin(), {std::string(call.op), std::string(implementation.name)});
+    for (Autotuner* const tuner : {tuner_, static_cast<Autotuner*>(nullptr)}) {
+      try {
+        return choose_kernel(call, context_, wishes, tuner);
+      } catch (const NoEngine&) {
+        continue;
+      }
+    }
+    return std::nullopt;
   }
 
-  mutable std::recursive_mutex mutex_;  // the autotuner uses the device from within prepare()
+  mutable std::recursive_mutex mutex_;  // trials use the device from within prepare()
   Context context_;
   Autotuner* tuner_ = nullptr;
 };

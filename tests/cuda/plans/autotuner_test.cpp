@@ -19,6 +19,8 @@ Call weight_gradient(int batch = 32) {
           {{DType::kBF16, {64, 3, 3, 64}, 64}}};
 }
 
+const std::vector<KernelName> cudnn_alone{{"conv.wgrad", "cudnn"}};
+
 // One start of the program.
 struct Start {
   Path folder;
@@ -28,16 +30,20 @@ struct Start {
   DeviceSettings settings{};
 
   std::vector<std::string> tried{};
+  bool was_timed = false;
 
   std::string engine_for(const Call& call) {
-    const auto timer = [this](const Call&, const Kernel& kernel) {
+    const auto trial = [this](const Kernel& kernel, bool timed) -> cuda::Outcome {
       const double time = tried.size() < times.size() ? times[tried.size()] : 1;
-      tried.push_back("cudnn " + kernel.engine);
-      if (time < 0) throw Error("out of memory");
-      return time;
+      tried.push_back(kernel.engine);
+      was_timed = was_timed || timed;
+      if (time < 0) return {cuda::Outcome::kFailed, "it was told to"};
+      return {.seconds = timed ? time : 0};
     };
-    cuda::Autotuner tuner(machine, folder, timer, budget);
+    cuda::Autotuner tuner(
+        machine, folder, [&](const Call&, const Kernel*) { return trial; }, budget);
     DescribedH100 device(&tuner);
+    settings.chosen = cudnn_alone;
     device.configure(settings);
     EXPECT_TRUE(device.supports(call));
     EXPECT_TRUE(tried.empty()) << "fusion's questions must time nothing";
@@ -50,10 +56,10 @@ struct Start {
 class Autotuner : public ::testing::Test {
  protected:
   std::string tune() { return Start{folder_.path(), {1, 1, 0.5}}.engine_for(weight_gradient()); }
-  Path only_file() const { return std::filesystem::directory_iterator(folder_.path())->path(); }
+  Path only_file() const { return std::filesystem::directory_iterator(folder_ / kTimedTopic)->path(); }
 
   ScratchFolder folder_;
-  std::string first_guess_ = DescribedH100().prepare(weight_gradient()).engine;
+  std::string first_guess_ = Start{}.engine_for(weight_gradient());
 };
 
 TEST_F(Autotuner, TakesTheFastestAndReplaysItWithoutTiming) {
@@ -81,10 +87,10 @@ TEST_F(Autotuner, TimesAgainForAnotherMachineOrShape) {
 
 TEST_F(Autotuner, ReplacesADamagedFile) {
   const std::string chosen = tune(), good = read_file(only_file(), 4096);
-  const std::string heading = good.substr(0, good.rfind("eng"));
+  const std::string heading = good.substr(0, good.find(chosen));
   for (const std::string& bad :
        {std::string(), heading, good.substr(0, good.size() - 1), "A100" + good.substr(4),
-        heading + "eng999\n", std::string(100000, '\xFF')}) {
+        heading + "cudnn eng999\nend\n", std::string(100000, '\xFF')}) {
     write_file(only_file(), bad);
     EXPECT_EQ(tune(), chosen);
     EXPECT_EQ(read_file(only_file(), 4096), good);
@@ -101,21 +107,44 @@ TEST_F(Autotuner, WorksWhereNothingCanBeWritten) {
   }
 }
 
-TEST_F(Autotuner, KeepsNoChoiceThatItDidNotTime) {
-  Start failing{folder_.path(), std::vector<double>(100, -1)}, late{.folder = folder_.path(), .budget = 0};
-  EXPECT_EQ(failing.engine_for(weight_gradient()), first_guess_);
-  EXPECT_EQ(late.engine_for(weight_gradient()), first_guess_);
-  EXPECT_TRUE(late.tried.empty());
-  EXPECT_TRUE(std::filesystem::is_empty(folder_.path()));
+TEST_F(Autotuner, GoesOnUntilAnEngineIsRight) {
+  Start start{folder_.path(), std::vector<double>(cuda::Autotuner::kMostTrials, -1)};
+  const std::string chosen = start.engine_for(weight_gradient());
+  ASSERT_EQ(start.tried.size(), cuda::Autotuner::kMostTrials + 1);
+  EXPECT_EQ(chosen, start.tried.back());
+  EXPECT_THROW((Start{{}, std::vector<double>(1000, -1)}.engine_for(weight_gradient())), UnfitDevice);
 }
 
-TEST_F(Autotuner, IsIgnoredWhenOffOrDeterministic) {
+TEST_F(Autotuner, OnlyChecksOnceItsTimeIsUpAndTimesInALaterRun) {
+  Start late{.folder = folder_.path(), .budget = 0};
+  EXPECT_EQ(late.engine_for(weight_gradient()), first_guess_);
+  EXPECT_EQ(late.tried.size(), 1);
+  EXPECT_FALSE(late.was_timed);
+  EXPECT_NE(tune(), first_guess_);
+}
+
+TEST_F(Autotuner, IgnoresTimesWhenOffOrDeterministic) {
   ASSERT_NE(tune(), first_guess_);
   for (const DeviceSettings& settings : {DeviceSettings{.deterministic = true}, {.autotune = false}}) {
-    Start start{.folder = folder_.path(), .settings = settings};
-    EXPECT_EQ(start.engine_for(weight_gradient()), first_guess_);
-    EXPECT_TRUE(start.tried.empty());
+    Start first{.folder = folder_.path(), .settings = settings}, second = first;
+    EXPECT_EQ(first.engine_for(weight_gradient()), first_guess_);
+    EXPECT_EQ(first.tried.size(), 1);
+    EXPECT_FALSE(first.was_timed);
+    EXPECT_EQ(second.engine_for(weight_gradient()), first_guess_);
+    EXPECT_TRUE(second.tried.empty());
   }
+}
+
+TEST(CudnnPlans, WarnOfATensorTooLargeForTensorCores) {
+  const auto log_for = [](int batch) {
+    ::testing::internal::CaptureStderr();
+    DescribedH100 device;
+    device.configure({.chosen = cudnn_alone});
+    device.prepare(weight_gradient(batch));
+    return ::testing::internal::GetCapturedStderr();
+  };
+  EXPECT_EQ(log_for(21000), "");
+  EXPECT_NE(log_for(22000).find("2^31 elements"), std::string::npos);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace gyrus::testing {
 // Chooses and prepares kernels as an H100 would. They cannot be run.
 class DescribedH100 : public cuda::WithKernels<HostDevice> {
  public:
-  explicit DescribedH100(cuda::Autotuner* tuner = nullptr) { lend({.planner = &planner_, .tuner = tuner}); }
+  explicit DescribedH100(cuda::Autotuner* tuner = nullptr) { lend({.planner = &planner_}, tuner); }
 
  private:
   cuda::ConvPlanner planner_{read_file("tests/fixtures/cuda/h100.json", 4096), 90};

@@ -1,11 +1,12 @@
-gyrus_tests(cuda_shim gyrus_device_checks deps::cuda_headers)
+gyrus_tests(cuda_shim gyrus_device_checks deps::cuda_headers GTest::gmock)
 
 # The back end's calls to the libraries are compiled as they are, and reach libraries.cpp.
-set(as_they_are autotuner.cpp conv_cudnn.cpp conv_problem.cpp crop_on_host.cpp gemm_cublas.cpp)
+set(as_they_are autotuner.cpp call_key.cpp conv_cudnn.cpp conv_problem.cpp crop_on_host.cpp gemm_cublas.cpp
+                kernel_choice.cpp trials.cpp)
 list(TRANSFORM as_they_are PREPEND ${PROJECT_SOURCE_DIR}/kernels/cuda/)
 target_sources(cuda_shim_tests PRIVATE ${as_they_are})
 
 set(sanitizers -fsanitize=address,alignment -fno-sanitize-recover=all)
 target_compile_options(cuda_shim_tests PRIVATE ${sanitizers} -Wno-unknown-pragmas)
 target_link_options(cuda_shim_tests PRIVATE ${sanitizers})
-set_source_files_properties(kernels.cpp libraries.cpp fibers.cpp PROPERTIES COMPILE_OPTIONS -Og)
+set_source_files_properties(kernels.cpp libraries.cpp fibers.cpp probe.cpp PROPERTIES COMPILE_OPTIONS -Og)

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <map>
 
-#include "kernels/cuda/autotuner.h"
 #include "kernels/cuda/conv_plan.h"
 #include "kernels/cuda/with_kernels.h"
 #include "kernels/portable/pack.h"
@@ -24,7 +23,7 @@ namespace {
 // starts out as NaN. Only memory that has never held an operand stays open: scans are reached by pointers.
 class ShimDevice : public cuda::WithKernels<HostDevice> {
  public:
-  explicit ShimDevice(cuda::Autotuner* tuner = nullptr) { lend({.planner = &planner_, .tuner = tuner}); }
+  ShimDevice() { lend({.planner = &planner_}); }
 
   Memory allocate(std::size_t bytes) override {
     const std::size_t padded = round_up(bytes + 1, kAlignment);
@@ -165,21 +164,6 @@ TEST(ShimNorms, GiveAResNetTheCpusGradients) {
   };
   ShimDevice device;
   expect_gradients_match_cpu({"narrow ResNet", 64, 64, 3, 4, 4, declare}, 4, device, DType::kF16);
-}
-
-// A trial that strayed from its own memory would be stopped by AddressSanitizer.
-TEST(ShimAutotuner, TimesEnginesOnMemoryOfItsOwn) {
-  ShimDevice for_trials;
-  int trials = 0;
-  cuda::Autotuner tuner("shim", {}, [&](const Call& call, const Kernel& kernel) {
-    ++trials;
-    return cuda::time_on_scratch(for_trials, call, for_trials.guarded(kernel));
-  });
-  ShimDevice device(&tuner);
-  std::vector<OpCase> cases = op_cases();
-  std::erase_if(cases, [](const OpCase& op_case) { return !op_case.name.starts_with("fused"); });
-  expect_cases_match_cpu(cases, device, DType::kF16);
-  EXPECT_GT(trials, 10);
 }
 
 // ---- The faults that the shim must be able to see ----

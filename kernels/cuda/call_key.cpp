@@ -1,0 +1,59 @@
+#include "kernels/cuda/call_key.h"
+
+namespace gyrus::cuda {
+namespace {
+
+template <class Op>
+const Op* settings_of(const Call& call) {
+  return std::any_cast<Op>(&call.settings);
+}
+
+std::string text_of(const op::ConvGeometry& geometry) {
+  return fmt::format(", stride {}, dilation {}, padding {}", geometry.stride, geometry.dilation,
+                     geometry.padding);
+}
+
+// An op that has rival kernels needs a line here, or they are tried anew for every call.
+std::optional<std::string> settings_text(const Call& call) {
+  if (const auto geometry = product_geometry(call)) return text_of(*geometry);
+  if (const auto* statistics = settings_of<op::NormStatistics>(call))
+    return fmt::format(", epsilon {}", statistics->epsilon);
+  if (const auto* gradient = settings_of<op::NormGradient>(call))
+    return gradient->through_relu ? ", through a ReLU" : "";
+  if (settings_of<op::Norm>(call) != nullptr) return "";
+  return std::nullopt;
+}
+
+std::string text_of(const Operand& operand) {
+  if (!operand) return " -";
+  const std::string view =
+      operand.is_dense() ? "" : fmt::format(" at {} of {}", operand.offset, operand.pitch);
+  return fmt::format(" {}{}", to_string(operand.shape), view);
+}
+
+}  // namespace
+
+std::optional<op::ConvGeometry> product_geometry(const Call& call) {
+  if (const auto* forward = settings_of<op::Conv>(call)) return *forward;
+  if (const auto* to_data = settings_of<op::ConvDataGradient>(call)) return *to_data;
+  if (const auto* to_weights = settings_of<op::ConvWeightGradient>(call)) return *to_weights;
+  const bool is_linear = call.op == op::Linear::kName || call.op == op::LinearDataGradient::kName ||
+                         call.op == op::LinearWeightGradient::kName;
+  return is_linear ? std::optional(op::ConvGeometry()) : std::nullopt;
+}
+
+CallKey key_of(const Call& call) {
+  std::string text = fmt::format("{} in {} of", call.op, name_of(call.precision()));
+  for (const Operand& input : call.inputs) text += text_of(input);
+  text += " to";
+  for (const Operand& output : call.outputs) text += text_of(output);
+  if (call.input_moments) text += ", input normalised";
+  if (call.bias) text += ", bias";
+  if (call.addend) text += ", addend" + text_of(call.addend);
+  if (call.relu) text += ", ReLU";
+  if (call.output_moments) text += fmt::format(", moments with epsilon {}", call.epsilon);
+  const std::optional<std::string> settings = settings_text(call);
+  return {text + settings.value_or(""), settings.has_value()};
+}
+
+}  // namespace gyrus::cuda

@@ -1,0 +1,5 @@
+// The trials' own kernels, compiled for the host.
+
+#include "tests/cuda/shim/shim.h"
+
+#include "kernels/cuda/probe.cu"
