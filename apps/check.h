@@ -1,10 +1,12 @@
 #pragma once
 
 #include "apps/device_options.h"
+#include "base/files.h"
 
 namespace gyrus {
 
 struct CheckOptions {
+  Path report = "gyrus-check.txt";
   DeviceOptions device;
 };
 

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/finite.h"
+#include "optim/step_check.h"
 #include "weights/classification.h"
 
 namespace gyrus {
@@ -71,7 +72,9 @@ int run_classify(const ClassifyOptions& options) {
         "give weights that include the top",
         options.weights.string());
   }
-  const std::vector<float> logits = imagenet_logits(weights, photo, open_compute(options.device));
+  const Compute compute = open_compute(options.device);
+  require_step_matches_cpu("resnet50", compute);
+  const std::vector<float> logits = imagenet_logits(weights, photo, compute);
   if (!all_finite(logits))
     throw InputError("{}: gives logits that are not finite; download it again", options.weights.string());
 

@@ -88,7 +88,7 @@ int finish(CommandLine& line, Options& options, int (*run)(const Options&)) {
     options.experiment.recorded = line.settings();
     options.experiment.inputs = line.inputs();
   }
-  return run(options);
+  return run_on_a_fit_device(*device, [&] { return run(options); });
 }
 
 struct Command {

@@ -82,7 +82,8 @@ bool CommandLine::parse(DeviceOptions& device, std::uint64_t& seed) {
       ->type_name("OP=NAME")
       ->allow_extra_args(false);
   flag("--deterministic", device.deterministic, "Equal bits from run to run on a GPU, as on the CPU always");
-  flag("--autotune,!--no-autotune", device.autotune, "--no-autotune takes cuDNN's first guess at an engine");
+  flag("--autotune,!--no-autotune", device.autotune,
+       "--no-autotune takes the first GPU kernel that is right");
   setting("--seed", seed, "Seeds everything that is random");
   const CLI::Option* config =
       app_.set_config("--config", "", "Options from a JSON file; the command line wins")->group(group_);

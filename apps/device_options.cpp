@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "apps/teamwork.h"
+#include "base/log.h"
 #include "data/text.h"
 #include "kernels/open_device.h"
 
@@ -57,6 +59,22 @@ Compute open_compute(const DeviceOptions& options) {
   compute.precision = precision_for(*compute.device, options.precision);
   compute.device->configure(settings_for(*compute.device, options));
   return compute;
+}
+
+int run_on_a_fit_device(DeviceOptions& options, const std::function<int()>& command) {
+  try {
+    return command();
+  } catch (const UnfitDevice& unfit) {
+    // One of several processes cannot start again without the others.
+    if (options.device != "auto" || launched_copies() > 1) {
+      throw Error(
+          "the GPU cannot be used: {}\nUse --device cpu. `gyrus check` writes a file for a bug report",
+          unfit.what());
+    }
+    inform("running on the CPU: {}\n`gyrus check` writes a file for a bug report", unfit.what());
+  }
+  options.device = "cpu";
+  return command();
 }
 
 }  // namespace gyrus

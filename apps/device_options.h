@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,6 +20,10 @@ struct DeviceOptions {
 };
 
 Compute open_compute(const DeviceOptions& options);
+
+// Runs a command that reads `options`. If its GPU fails a check, `--device auto` says why and runs it again
+// on the CPU, and any other device fails.
+int run_on_a_fit_device(DeviceOptions& options, const std::function<int()>& command);
 
 // The names of an op's implementations. An op that has none is refused, as the fault of `option`.
 std::set<std::string> implementations_of(const Device& device, const std::string& op,

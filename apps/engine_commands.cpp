@@ -38,6 +38,7 @@ int explain(CommandLine& line) {
 
 int check(CommandLine& line) {
   CheckOptions options;
+  line.option("--report", options.report, "The file to attach to a bug report; gyrus-check.txt by default");
   return finish(line, options, run_check);
 }
 
@@ -45,8 +46,7 @@ constexpr Command kCommands[] = {
     {"bench", "Time training steps", "multiscale --batch 32", bench},
     {"explain", "Show a training step kernel by kernel, with its times",
      "compact --batch 2 --trace step.json", explain},
-    {"check", "Show versions and devices, and test every op on the GPU against the CPU", "--device cuda",
-     check},
+    {"check", "Test the GPU against the CPU, and write a file for a bug report", "--device cuda", check},
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "optim/step_check.h"
+
 namespace gyrus {
 namespace {
 
@@ -39,6 +41,7 @@ ChosenWorkload::ChosenWorkload(const WorkloadOptions& options)
     throw InputError("a batch of {} images of {}x{} has more than {} pixels. Use a smaller --batch or --size",
                      batch, workload.height, workload.width, kMostPixels);
   }
+  require_step_matches_cpu(workload.name, compute);
 }
 
 std::unique_ptr<WorkloadRun> ChosenWorkload::plan(Fusion fusion) const {

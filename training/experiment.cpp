@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "optim/step_check.h"
 #include "optim/trials.h"
 #include "training/starting_model.h"
 
@@ -80,7 +81,9 @@ Experiment::Experiment(const ExperimentOptions& given, const Compute& on, Team& 
       assignment(cohort.folds, shard),
       start(load_inputs(options, cohort, kind)),
       folder(options, cohort, start, team),
-      recipe(settle_recipe()) {}
+      recipe(settle_recipe()) {
+  require_step_matches_cpu(name(start.spec.net), compute);
+}
 
 StepMemory Experiment::memory_for(const Recipe& candidate) const {
   Learner learner(start, compute, candidate);

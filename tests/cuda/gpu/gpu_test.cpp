@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "kernels/open_device.h"
+#include "optim/step_check.h"
 #include "tests/kernels/support/device_checks.h"
 
 // The CUDA module on a real GPU, against the CPU. Without a GPU these are skipped, unless GYRUS_TEST_DEVICE
@@ -67,6 +68,14 @@ TEST_P(GpuIn, WorkloadGradientsMatchTheCpu) {
 // The first step is launched kernel by kernel; the others replay the captured graph.
 TEST_P(GpuIn, ReplayedStepsMatchTheCpu) {
   expect_training_matches_cpu(shrunk("compact", 64), 2, *device_, GetParam());
+}
+
+TEST_P(GpuIn, EveryNetworkPassesItsFirstStep) {
+  const Compute compute{std::move(device_), GetParam()};
+  for (const Workload& workload : workloads()) {
+    const StepAgreement agreement = compare_step_with_cpu(workload, compute);
+    EXPECT_TRUE(agreement.passed()) << workload.name << ": " << agreement.text();
+  }
 }
 
 TEST_P(GpuIn, DeterministicStepsRepeatExactly) {
