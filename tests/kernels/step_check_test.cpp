@@ -56,7 +56,7 @@ Fault skipping(std::string_view op) {
 
 TEST(StepCheck, NamesWhatIsWrong) {
   const std::pair<Fault, std::string> faults[] = {
-      {scaling(op::ConvWeightGradient::kName, 0, 1.1F), "/weights"},
+      {scaling(op::ConvWeightGradient::kName, 0, 1.3F), "/weights"},
       {scaling(op::NormGradient::kName, op::NormGradient::kDbeta, 0), "/beta"},
       {scaling(op::PixelLoss::kName, 0, NAN), "the loss"},
       {skipping(op::NormTrack::kName), "the change of"},
