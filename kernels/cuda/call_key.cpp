@@ -1,5 +1,7 @@
 #include "kernels/cuda/call_key.h"
 
+#include "kernels/fused_ops.h"
+
 namespace gyrus::cuda {
 namespace {
 
@@ -13,13 +15,18 @@ std::string text_of(const op::ConvGeometry& geometry) {
                      geometry.padding);
 }
 
+std::string text_of(const op::NormGradient& gradient) {
+  return gradient.through_relu ? ", through a ReLU" : "";
+}
+
 // An op that has rival kernels needs a line here, or they are tried anew for every call.
 std::optional<std::string> settings_text(const Call& call) {
   if (const auto geometry = product_geometry(call)) return text_of(*geometry);
   if (const auto* statistics = settings_of<op::NormStatistics>(call))
     return fmt::format(", epsilon {}", statistics->epsilon);
-  if (const auto* gradient = settings_of<op::NormGradient>(call))
-    return gradient->through_relu ? ", through a ReLU" : "";
+  if (const auto* gradient = settings_of<op::NormGradient>(call)) return text_of(*gradient);
+  if (const auto* fused = settings_of<op::ConvNormGradient>(call))
+    return text_of(op::ConvGeometry(*fused)) + text_of(op::NormGradient(*fused));
   if (settings_of<op::Norm>(call) != nullptr) return "";
   return std::nullopt;
 }

@@ -14,7 +14,7 @@ void for_each_index(std::int64_t count, int steps, const Queue& queue, const Bod
   constexpr std::int64_t kThreads = 128, kStepsPerThread = 64, kMostBlocks = 4096;
   const std::int64_t threads = std::min(count, divide_up(count * steps, kStepsPerThread));
   const std::int64_t blocks = std::min(divide_up(threads, kThreads), kMostBlocks);
-  launch(probing::index_kernel<Body>, dim3(static_cast<unsigned>(blocks)), kThreads, queue, count,
+  launch(probing::index_kernel<Body>, dim3(static_cast<unsigned>(blocks)), Block{kThreads}, queue, count,
          blocks * kThreads, body);
 }
 
