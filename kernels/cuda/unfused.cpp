@@ -64,9 +64,10 @@ Kernel prepare(const Call& call, Context& context) {
   std::vector<Kernel> kernels;
   std::size_t own_bytes = 0;
   for (const Call& part : parts_of(call)) {
-    const bool moves_to_side = stream == Stream::kSide && part.op != call.op;
-    kernels.push_back(moves_to_side ? Kernels::prepare(part, on_side) : Kernels::prepare(part, context));
-    own_bytes = std::max(own_bytes, kernels.back().workspace_bytes);
+    Kernel& kernel = kernels.emplace_back(context.prepare_part(part));
+    if (kernel.stream != stream)
+      kernel = Kernels::prepare(part, on_side, {.chosen = {{std::string(part.op), implementation_of(kernel)}}});
+    own_bytes = std::max(own_bytes, kernel.workspace_bytes);
   }
   const auto run = [kernels, staged_bytes](const Call& bound) {
     std::vector<Call> parts = parts_of(bound);

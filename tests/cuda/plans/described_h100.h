@@ -10,7 +10,7 @@ namespace gyrus::testing {
 // Chooses and prepares kernels as an H100 would. They cannot be run.
 class DescribedH100 : public cuda::WithKernels<HostDevice> {
  public:
-  explicit DescribedH100(cuda::Autotuner* tuner = nullptr) { lend({.planner = &planner_, .tuner = tuner}); }
+  explicit DescribedH100(cuda::Autotuner* tuner = nullptr) { lend({.planner = &planner_}, tuner); }
 
   bool is_gpu() const override { return true; }
   std::size_t free_bytes() const override { return std::size_t{78} << 30; }
