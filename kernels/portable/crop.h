@@ -70,6 +70,11 @@ void run(const op::DrawCrops& settings, const Call& call, Launcher& launcher) {
   });
 }
 
+// From a voxel to the next along an axis.
+GYRUS_HD std::int64_t voxel_step(const op::VolumeEntry& volume, int axis) {
+  return axis == 0 ? 1 : std::int64_t{volume.size[0]} * (axis == 1 ? 1 : volume.size[1]);
+}
+
 // The four voxels round one pixel of a crop, with their bilinear weights. Those off the volume weigh nothing.
 struct Footprint {
   std::int64_t voxel[4];  // in the anchor's slice
@@ -86,14 +91,14 @@ struct Footprint {
     const float u0 = floorf(u), v0 = floorf(v);
 
     const int across = op::column_axis(anchor.normal), along = op::row_axis(anchor.normal);
-    const std::int64_t steps[3] = {1, volume.size[0], std::int64_t{volume.size[0]} * volume.size[1]};
-    slice_step = steps[anchor.normal];
+    const std::int64_t column_step = voxel_step(volume, across), row_step = voxel_step(volume, along);
+    slice_step = voxel_step(volume, anchor.normal);
     for (int corner = 0; corner < 4; ++corner) {
       const int column = static_cast<int>(u0) + corner % 2, row = static_cast<int>(v0) + corner / 2;
       const bool inside = column >= 0 && column < volume.size[across] && row >= 0 && row < volume.size[along];
       weight[corner] =
           inside ? (corner % 2 == 1 ? u - u0 : 1 - (u - u0)) * (corner / 2 == 1 ? v - v0 : 1 - (v - v0)) : 0;
-      voxel[corner] = anchor.slice * slice_step + (inside ? column * steps[across] + row * steps[along] : 0);
+      voxel[corner] = anchor.slice * slice_step + (inside ? column * column_step + row * row_step : 0);
     }
   }
 };
@@ -113,34 +118,45 @@ void run(const op::CropImages& settings, const Call& call, Launcher& launcher) {
   const auto* const volumes = call.inputs[1].as<const op::VolumeEntry>();
   const View<T> images(call.outputs[0]);
   const op::CropImages form = settings;
-  launcher.map(Scalars{images.shape.with_channels(1)}, [=] GYRUS_BODY(Site<1> at) {
+  // On a GPU a thread takes one layer of a pixel, so that neighbouring threads write neighbouring bytes. The
+  // host takes all of a pixel's layers, and finds their footprint once.
+  const int layers = form.on_host ? form.depth : 1;
+  const int layer_channels = images.shape.c / form.depth;
+  const bool stores_packs = form.modalities == op::kVoxelChannels && form.channels == op::kVoxelChannels &&
+                            !form.tagged && (images.pitch | call.outputs[0].offset) % op::kVoxelChannels == 0;
+  launcher.map(Scalars{images.shape.with_channels(form.depth / layers)}, [=] GYRUS_BODY(Site<1> at) {
     const op::Crop& crop = crops[at.n];
-    const op::VolumeEntry volume = volumes[crop.anchor.volume];
+    const op::VolumeEntry& volume = volumes[crop.anchor.volume];
     const Footprint footprint(crop, volume, at.y, at.x, images.shape.h, images.shape.w);
     Pack<op::kVoxelChannels> gain, shift;
     for (int channel = 0; channel < op::kVoxelChannels; ++channel) {
       gain.lane[channel] = crop.gain[channel];
       shift.lane[channel] = crop.shift[channel];
     }
-    int written = 0;
-    for (int layer = -form.depth / 2; layer <= form.depth / 2; ++layer) {
-      const int slice = crop.anchor.slice + layer;
+    for (int layer = at.channel; layer < at.channel + layers; ++layer) {
+      const int offset = layer - form.depth / 2, slice = crop.anchor.slice + offset;
       Pack<op::kVoxelChannels> value = 0;
-      for (int corner = 0; corner < 4 && slice >= 0 && slice < volume.size[crop.anchor.normal]; ++corner) {
+      const bool is_inside = slice >= 0 && slice < volume.size[crop.anchor.normal];
+      for (int corner = 0; corner < 4 && is_inside; ++corner) {
         if (footprint.weight[corner] == 0) continue;  // three of the four, unless the crop is warped
-        const std::int64_t voxel = footprint.voxel[corner] + layer * footprint.slice_step;
+        const std::int64_t voxel = footprint.voxel[corner] + offset * footprint.slice_step;
         value += load_voxel(volume, voxel) * footprint.weight[corner];
       }
       // The background is exactly zero in prediction, so augmentation leaves it so.
       const auto z_score = value * kVoxelUnit;
       value = if_equal(z_score, 0, 0, z_score * gain + shift) * form.scale;
+      int written = layer * layer_channels;
+      if (stores_packs) {
+        store(images.address(at.pixel, written), value);
+        continue;
+      }
       for (int first = 0; first < form.channels; first += form.modalities) {
         for (int source = 0; source < op::kVoxelChannels; ++source) {
           if (source < form.modalities && first + source < form.channels)
             images.set_scalar(at.pixel, written++, value.lane[source]);
         }
       }
-      if (form.tagged) images.set_scalar(at.pixel, written++, volume.tag);
+      if (form.tagged) images.set_scalar(at.pixel, written, volume.tag);
     }
   });
 }
@@ -153,7 +169,7 @@ void run(const op::CropTargets& settings, const Call& call, Launcher& launcher) 
   const op::CropTargets form = settings;
   launcher.map(Scalars{targets.shape.with_channels(1)}, [=] GYRUS_BODY(Site<1> at) {
     const op::Crop& crop = crops[at.n];
-    const op::VolumeEntry volume = volumes[crop.anchor.volume];
+    const op::VolumeEntry& volume = volumes[crop.anchor.volume];
     const int cell = form.cell;
     float unknown = 0, outlined = 0, brain = 0, marked[op::kMaxTargets] = {};
     for (int pixel = 0; pixel < cell * cell; ++pixel) {
