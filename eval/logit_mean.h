@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "eval/network.h"
+#include "nn/logit_ops.h"
+#include "nn/program.h"
 
 namespace gyrus {
 
@@ -12,24 +14,31 @@ struct Logits {
 
   std::vector<float> values;
   std::vector<float> flips;  // empty unless the model has learnt them
+
+  void require_finite() const;
 };
 
-// The mean of a voxel's logits over planes and flips. Where the model rates its own reliability, each counts
-// by -log of its chance of being wrong.
+// The mean of a voxel's logits over planes and flips, gathered on the device. Where the model rates its own
+// reliability, each counts by -log of its chance of being wrong.
 class LogitMean {
  public:
-  LogitMean(const Network& network, const Scan& scan);
+  // For one scan after another, each of at most `voxels`.
+  LogitMean(const Network& network, Device& device, std::int64_t voxels);
 
-  // `logits` and `flips` are one image's. Threads may add different slices of one plane side by side.
-  void add(const op::Crop& crop, const Shape& shape, const float* logits, const float* flips);
-  Logits finish() &&;
+  // Makes the graph of `output` add it to the sums. Threads may run different slices of a plane side by side.
+  void record(Tensor crops, const VolumeTensors& volumes, const DenseNetOutput& output) const;
+  // Waits for the means of a scan of that many voxels, and starts afresh.
+  Logits take(std::int64_t voxels);
 
  private:
-  const Scan& scan_;
-  int cell_;
-  std::vector<int> channels_;  // by region
-  Logits sums_;
-  std::vector<float> weights_;
+  LogitSumTensors tensors(Graph& graph) const;
+
+  Device& device_;
+  op::AddLogits settings_;
+  Shape shape_;
+  Memory weights_, logits_, flips_;
+  Graph division_graph_{Mode::kInference, DType::kF32};
+  std::optional<Program> division_;
 };
 
 }  // namespace gyrus

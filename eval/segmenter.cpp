@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
+#include <optional>
 
 #include "base/interruption.h"
 #include "data/parallel.h"
@@ -28,107 +30,156 @@ int batch_pixels(const Network& network, bool on_gpu) {
   return on_gpu ? 1 << 22 : 1 << 17;
 }
 
-// Sizes are rounded up, so that a few plans serve all brains.
+// A GPU's plans cost much to make and its pixels little, so it takes squares of a few sizes: one plan serves
+// all three planes of nearly all brains. The size depends on the scan alone, so other cases change no result.
 Framing framing_for(const Network& network, const Scan& scan, int normal, bool on_gpu) {
   if (!network.is_dense()) return kMultiscaleFraming;
-  const int multiple = on_gpu ? 32 : 8;  // a GPU's plans cost more to make, and its pixels less
-  return {round_up(scan.size[op::row_axis(normal)], multiple),
-          round_up(scan.size[op::column_axis(normal)], multiple)};
+  if (on_gpu) {
+    const int side = round_up(std::ranges::max(scan.size), 64);
+    return {side, side};
+  }
+  return {round_up(scan.size[op::row_axis(normal)], 8), round_up(scan.size[op::column_axis(normal)], 8)};
 }
 
-std::vector<op::Crop> crops_of(const Scan& scan, int normal, const Framing& framing,
-                               const SegmentOptions& options) {
-  std::vector<op::Crop> crops;
+// The slices across one axis, as a run of whole batches in a scan's list of crops.
+struct Plane {
+  Framing framing;
+  std::size_t batch, first, end;
+};
+
+Plane append_plane(std::vector<op::Crop>& crops, const Network& network, const Scan& scan, int normal,
+                   const SegmentOptions& options, bool on_gpu) {
+  const Framing framing = framing_for(network, scan, normal, on_gpu);
+  const std::size_t batch =
+      std::clamp(batch_pixels(network, on_gpu) / (framing.height * framing.width), 1, 32);
+  const std::size_t first = crops.size();
   for (int slice = 0; slice < scan.size[normal]; ++slice) {
     if (normal == kAxial && !options.only_slices.empty() && !options.only_slices[slice]) continue;
     crops.push_back({slice_anchor(scan, 0, normal, slice, framing)});
     if (options.flips) crops.emplace_back(op::Crop{crops.back().anchor}).turn[0][0] = -1;
   }
-  return crops;
+  crops.resize(first + round_up(crops.size() - first, batch), {{.slice = -1}});  // these add nothing
+  return {framing, batch, first, crops.size()};
 }
 
 }  // namespace
 
+// Crops a batch of slices, runs the network, and adds its logits to the mean.
 struct Segmenter::Plan {
   Graph graph;
   Tensor crops;
-  DenseNetOutput output;
   std::optional<Program> program;
 
   explicit Plan(const ParameterStore& store) : graph(Mode::kInference, store.precision(), &store) {}
-  std::size_t crops_in_batch() const { return output.logits.shape().n; }
 
-  void run(std::span<const op::Crop> wanted, LogitMean& mean) {
+  // `batch` is on the device, so a GPU is not waited for.
+  void run(const std::byte* batch) {
     stop_if_interrupted();
-    std::vector<op::Crop> batch(wanted.begin(), wanted.end());
-    batch.resize(crops_in_batch(), wanted.back());
-    program->write_bytes(crops, std::as_bytes(std::span(batch)));
+    const Operand target = program->bind(crops);
+    program->device().copy_within(target.data, batch, target.bytes());
     program->run();
-    const Shape shape = output.logits.shape();
-    const std::vector<float> logits = program->read(output.logits);
-    const auto flips = output.flip_logits ? program->read(output.flip_logits) : std::vector<float>();
-    for (std::size_t image = 0; image < wanted.size(); ++image) {
-      const std::size_t start = image * (shape.size() / shape.n);
-      mean.add(wanted[image], shape, &logits[start], flips.empty() ? nullptr : &flips[start]);
-    }
   }
 };
 
-Segmenter::Segmenter(const Network& network, const ParameterStore& store, Fusion fusion)
-    : network_(network), store_(store), fusion_(fusion), lanes_(lane_count(network, store.device())) {}
+// The device's memory for scans of up to some size, and the plans that hold its addresses.
+class Segmenter::Workspace {
+ public:
+  Workspace(const Segmenter& owner, std::int64_t voxels)
+      : owner_(owner),
+        device_(owner.store_.device()),
+        resident_(device_, voxels),
+        mean_(owner.network_, device_, voxels),
+        lanes_(lane_count(owner.network_, device_)) {}
 
-Segmenter::~Segmenter() = default;
+  std::int64_t capacity() const { return resident_.capacity(); }
 
-Segmenter::Plan& Segmenter::plan_for(const Framing& framing, Plans& plans) const {
-  const std::pair size{framing.height, framing.width};
-  if (const auto found = plans.find(size); found != plans.end()) return *found->second;
-  Device& device = store_.device();
-  if (!device.is_gpu() || plans.size() == kMostGpuPlans || device.free_bytes() < kLeastFreeBytes)
-    plans.clear();
+  Logits segment(const Scan& scan, Grade grade, const SegmentOptions& options) {
+    const Network& network = owner_.network_;
+    std::vector<op::Crop> crops;
+    std::vector<Plane> planes;
+    for (const int normal :
+         planes_of(scan, network.is_dense() && options.all_planes && options.only_slices.empty()))
+      planes.push_back(append_plane(crops, network, scan, normal, options, device_.is_gpu()));
+    resident_.hold(scan, grade);
+    upload(std::as_bytes(std::span(crops)));
 
-  const int pixels = batch_pixels(network_, device.is_gpu());
-
-  auto plan = std::make_unique<Plan>(store_);
-  plan->crops = crops_input(plan->graph, std::clamp(pixels / (framing.height * framing.width), 1, 32));
-  plan->output = network_(crop_images(plan->crops, resident_->tensors(plan->graph), framing.height,
-                                      framing.width, network_.image_form()));
-  Graph::expose(plan->output.logits);
-  plan->output.flip_logits = network_.spec().knows_flips ? Graph::expose(plan->output.flip_logits) : Tensor();
-  plan->program.emplace(plan->graph, device, fusion_);
-  return *(plans[size] = std::move(plan));
-}
-
-void Segmenter::drop_plans() {
-  for (Plans& plans : lanes_) plans.clear();
-}
-
-Logits Segmenter::operator()(const Scan& scan, Grade grade, const SegmentOptions& options) {
-  if (!resident_ || resident_->capacity() < std::ssize(scan.labels)) {
-    drop_plans();  // they hold the old addresses
-    resident_.emplace(store_.device(), std::ssize(scan.labels) * 3 / 2);
+    for (const Plane& plane : planes) add(plane, options.flips);
+    if (!device_.is_gpu()) lanes_.clear();  // makes room for the result
+    return mean_.take(std::ssize(scan.labels));
   }
-  resident_->hold(scan, grade);
 
-  LogitMean mean(network_, scan);
-  for (const int normal :
-       planes_of(scan, network_.is_dense() && options.all_planes && options.only_slices.empty())) {
-    const Framing framing = framing_for(network_, scan, normal, store_.device().is_gpu());
-    const std::vector<op::Crop> crops = crops_of(scan, normal, framing, options);
-    std::atomic<std::size_t> taken = 0;
+ private:
+  using Plans = std::map<std::pair<int, int>, std::unique_ptr<Plan>>;  // by image size
+
+  void upload(std::span<const std::byte> crops) {
+    if (crops.size() > crop_bytes_) {
+      crop_bytes_ = 2 * crops.size();
+      crops_ = device_.allocate(crop_bytes_);
+    }
+    device_.upload(crops_.get(), crops.data(), crops.size());
+  }
+
+  void add(const Plane& plane, bool has_mirrors) {
+    // A slice and its mirror image stay in one lane, since they add to the same voxels.
+    const std::size_t share = has_mirrors ? 2 * plane.batch : plane.batch;
+    std::atomic<std::size_t> taken = plane.first;
     parallel_for(lanes_.size(), [&](int lane) {
-      if (taken >= crops.size()) return;
-      Plan& plan = plan_for(framing, lanes_[lane]);
-      // A slice and its mirror image stay in one lane, since they add to the same voxels.
-      const std::size_t batch = plan.crops_in_batch(), share = options.flips ? 2 * batch : batch;
-      for (std::size_t first = 0; (first = taken.fetch_add(share)) < crops.size();) {
-        for (const std::size_t end = std::min(first + share, crops.size()); first < end; first += batch)
-          plan.run(std::span(crops).subspan(first, std::min(batch, end - first)), mean);
+      if (taken >= plane.end) return;
+      Plan& plan = plan_for(plane, lanes_[lane]);
+      for (std::size_t first = 0; (first = taken.fetch_add(share)) < plane.end;) {
+        for (const std::size_t end = std::min(first + share, plane.end); first < end; first += plane.batch)
+          plan.run(crops_.get() + first * sizeof(op::Crop));
       }
     });
   }
+
+  Plan& plan_for(const Plane& plane, Plans& plans) const {
+    const std::pair size{plane.framing.height, plane.framing.width};
+    if (const auto found = plans.find(size); found != plans.end()) return *found->second;
+    if (!device_.is_gpu() || plans.size() == kMostGpuPlans || device_.free_bytes() < kLeastFreeBytes)
+      plans.clear();
+
+    const Network& network = owner_.network_;
+    auto plan = std::make_unique<Plan>(owner_.store_);
+    plan->crops = crops_input(plan->graph, static_cast<int>(plane.batch));
+    const VolumeTensors volumes = resident_.tensors(plan->graph);
+    mean_.record(plan->crops, volumes,
+                 network(crop_images(plan->crops, volumes, size.first, size.second, network.image_form())));
+    plan->program.emplace(plan->graph, device_, owner_.fusion_);
+    return *(plans[size] = std::move(plan));
+  }
+
+  const Segmenter& owner_;
+  Device& device_;
+  ResidentScans resident_;
+  LogitMean mean_;
+  Memory crops_;  // of the whole scan
+  std::size_t crop_bytes_ = 0;
+  std::vector<Plans> lanes_;  // each runs its own slices
+};
+
+Segmenter::Segmenter(const Network& network, const ParameterStore& store, Fusion fusion)
+    : network_(network), store_(store), fusion_(fusion) {}
+
+Segmenter::~Segmenter() = default;
+
+Logits Segmenter::operator()(const Scan& scan, Grade grade, const SegmentOptions& options) {
+  Logits logits = unchecked(scan, grade, options);
+  logits.require_finite();
+  return logits;
+}
+
+Logits Segmenter::unchecked(const Scan& scan, Grade grade, const SegmentOptions& options) {
+  const bool on_gpu = store_.device().is_gpu();
+  const std::int64_t voxels = std::ssize(scan.labels);
+  // Held here, so that an exception takes the half-made sums with it.
+  std::unique_ptr<Workspace> workspace = std::move(workspace_);
+  if (workspace && workspace->capacity() < voxels) workspace.reset();
+  if (!workspace) workspace = std::make_unique<Workspace>(*this, on_gpu ? 2 * voxels : voxels);
+  Logits logits = workspace->segment(scan, grade, options);
   // A CPU's plans are quickly made, and an ensemble could not keep one for each model and thread.
-  if (!store_.device().is_gpu()) drop_plans();
-  return std::move(mean).finish();
+  if (on_gpu) workspace_ = std::move(workspace);
+  return logits;
 }
 
 std::uint8_t decide_labels(const float* logits, std::span<const Region> regions) {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "eval/logit_mean.h"
@@ -25,18 +23,17 @@ class Segmenter {
   ~Segmenter();
 
   Logits operator()(const Scan& scan, Grade grade, const SegmentOptions& options = {});
+  // The part of that which needs the device. The caller must call require_finite() on the result.
+  Logits unchecked(const Scan& scan, Grade grade, const SegmentOptions& options);
 
  private:
   struct Plan;
-  using Plans = std::map<std::pair<int, int>, std::unique_ptr<Plan>>;  // by image size
-  Plan& plan_for(const Framing& framing, Plans& plans) const;
-  void drop_plans();
+  class Workspace;
 
   const Network& network_;
   const ParameterStore& store_;
   Fusion fusion_;
-  std::optional<ResidentScans> resident_;
-  std::vector<Plans> lanes_;  // each runs its own slices
+  std::unique_ptr<Workspace> workspace_;
 };
 
 // A voxel's LabelBit flags from its logits, one for each of `regions`. An inner region stays inside the

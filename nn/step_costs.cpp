@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "kernels/logit_ops.h"
 #include "kernels/ops.h"
 #include "nn/lowering.h"
 
@@ -43,8 +44,8 @@ std::vector<Tenancy> tenancies_by_offset(const Program& program) {
 bool updates(const Node& node, Tensor output) {
   if (output.value().external == nullptr) return false;
   const bool is_struct = output.type() == DType::kU8;
-  return is_struct || node.is<op::NormTrack>() || node.is<op::Restore>() ||
-         (node.is<op::Adam>() && output.type() == DType::kF32);
+  return is_struct || node.is<op::NormTrack>() || node.is<op::Restore>() || node.is<op::AddLogits>() ||
+         node.is<op::MeanLogits>() || (node.is<op::Adam>() && output.type() == DType::kF32);
 }
 
 Cost cost_of(const Node& node) {

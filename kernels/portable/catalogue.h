@@ -3,6 +3,7 @@
 #include "kernels/portable/adam.h"
 #include "kernels/portable/crop.h"
 #include "kernels/portable/elementwise.h"
+#include "kernels/portable/logits.h"
 #include "kernels/portable/losses.h"
 #include "kernels/portable/movement.h"
 #include "kernels/portable/norm.h"
@@ -21,7 +22,7 @@ using OpsWithoutEpilogue =
            op::NormFold, op::MaxPool, op::AveragePool, op::AveragePoolGradient, op::UpsampleGradient, op::Pad,
            op::PadGradient, op::Concat, op::Slice, op::SliceGradient, op::Unfold, op::Fold, op::SpreadTaps,
            op::ReverseAxes, op::NormSettle, op::PixelLoss, op::SoftmaxLoss, op::UncertaintyLoss, op::Advance,
-           op::Adam, op::DrawCrops, op::CropImages, op::CropTargets>;
+           op::Adam, op::DrawCrops, op::CropImages, op::CropTargets, op::AddLogits, op::MeanLogits>;
 
 // The kernel that runs an op's portable body in precision T. `arguments` follow (call, measuring) in the
 // launcher's constructor.

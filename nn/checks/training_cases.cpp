@@ -1,7 +1,8 @@
-// The cases of losses, the optimiser and batch assembly.
+// The cases of losses, the optimiser, batch assembly and the gathering of logits.
 #include "base/voxel_encoding.h"
 #include "nn/batch_ops.h"
 #include "nn/checks/op_case.h"
+#include "nn/logit_ops.h"
 #include "nn/ops.h"
 
 namespace gyrus {
@@ -93,15 +94,42 @@ void record_batch(CaseRun& run) {
   run.compare(drawn.slice_labels);
   run.compare(
       crop_images(drawn.crops, volumes, 8, 6, {.depth = 5, .modalities = 4, .channels = 4, .tagged = true}));
+  run.compare(crop_images(drawn.crops, volumes, 7, 5, {.depth = 5, .modalities = 4, .channels = 4}));
   run.compare(crop_images(drawn.crops, volumes, 8, 6, {.modalities = 2, .channels = 3, .scale = 50}));
   run.compare(crop_targets(drawn.crops, volumes, 8, 6, 3, {1, {kWhole, 0, kEnhancing}, true}));
   run.compare(crop_targets(drawn.crops, volumes, 8, 6, 1, {2, {kWhole}}));
+}
+
+// Three planes of a volume: a slice, another with its mirror image, and a crop that only fills the batch.
+// With cells of one pixel the maps are larger than the slices, and with larger cells they are smaller.
+void record_logits(CaseRun& run, int cell, bool with_flips) {
+  Random random(4);
+  const VolumeTensors volumes{
+      run.bytes(std::vector{random_volume(run, {.size = {9, 8, 7}, .channels = 1}, false, random)})};
+  const Shape flat{9 * 7, 1, 1, 8 * 2}, maps{4, 11 / cell, 9 / cell, 3};
+  const LogitSumTensors sums{run.state(flat, 0, 0), run.state(flat, -1, 1),
+                             with_flips ? run.state(flat, -1, 1) : Tensor()};
+  const auto draw = [](Random& values) { return values.uniform(-3, 3); };
+  for (int normal = 0; normal < 3; ++normal) {
+    std::vector<op::Crop> crops;
+    for (const int slice : {2, 6, 6, -1}) crops.push_back({{0, normal, slice, {4, 3}, {0, -1}}});
+    crops[2].turn[0][0] = -1;
+    const Tensor crop_bytes = run.graph().external(run.copy(crops), {4, 1, 1, sizeof(op::Crop)}, DType::kU8);
+    const Tensor logits = run.constant(maps, run.graph().precision(), draw);
+    add_logits(sums, crop_bytes, volumes, logits, run.constant(maps, logits.type(), draw), {cell, 2, {2, 0}});
+  }
+  mean_logits(sums, -2);
+  for (const Tensor sum : {sums.weights, sums.logits, sums.flips}) {
+    if (sum) run.compare(sum);
+  }
 }
 
 }  // namespace
 
 std::vector<OpCase> training_cases() {
   Cases cases{{"batch", record_batch<false>}, {"batch_from_host", record_batch<true>}};
+  cases.push_back({"logits_by_voxel", [](CaseRun& run) { record_logits(run, 1, true); }});
+  cases.push_back({"logits_by_cell", [](CaseRun& run) { record_logits(run, 3, false); }});
   add_losses(cases);
   add_adam(cases);
   return cases;
