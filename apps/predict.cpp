@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/progress.h"
+#include "eval/case_workers.h"
 #include "eval/prediction_folder.h"
 
 namespace gyrus {
@@ -56,32 +57,42 @@ int run_predict(const PredictOptions& options) {
   Ensemble ensemble(options.models, compute);
   PredictionFolder folder = open_output(options, data, ensemble, compute.precision);
 
+  const auto predict_case = [&](int index, const Scheduler& schedule) {
+    const Case& scan_case = data.cases[index];
+    Prediction prediction = ensemble.predict(scan_case, options.settings, schedule);
+    const auto write_maps = [&](MapKind kind, const std::vector<Volume<float>>& maps) {
+      for (std::size_t i = 0; i < maps.size(); ++i) {
+        const Region region = ensemble.regions()[i];
+        if (data.scheme.value_or(ensemble.scheme()).labels(region))
+          folder.write_map(scan_case.id, prediction.scan, kind, region, maps[i], schedule);
+      }
+    };
+    write_maps(MapKind::kProbability, prediction.probabilities);
+    write_maps(MapKind::kUncertainty, prediction.uncertainties);
+    folder.write_case(scan_case.id, prediction.scan, std::move(prediction.mask), schedule);
+  };
+
   Progress progress("predict", "cases");
-  int done = 0, failed = 0;
+  int failed = 0;
   bool is_input_at_fault = true;
-  for (const Case& scan_case : data.cases) {
+  const auto end_case = [&](int index, const std::exception_ptr& failure) {
     try {
-      Prediction prediction = ensemble.predict(scan_case, options.settings);
-      const auto write_maps = [&](MapKind kind, const std::vector<Volume<float>>& maps) {
-        for (std::size_t i = 0; i < maps.size(); ++i) {
-          const Region region = ensemble.regions()[i];
-          if (data.scheme.value_or(ensemble.scheme()).labels(region))
-            folder.write_map(scan_case.id, prediction.scan, kind, region, maps[i]);
-        }
-      };
-      write_maps(MapKind::kProbability, prediction.probabilities);
-      write_maps(MapKind::kUncertainty, prediction.uncertainties);
-      folder.write_case(scan_case.id, prediction.scan, std::move(prediction.mask));
+      if (failure) std::rethrow_exception(failure);
     } catch (const InputError& error) {
       log_error(error.what());
       ++failed;
     } catch (const Error& error) {
-      log_error(fmt::format("case {}: {}", scan_case.id, error.what()));
+      log_error(fmt::format("case {}: {}", data.cases[index].id, error.what()));
       ++failed;
       is_input_at_fault = false;
     }
-    progress.update(++done, std::ssize(data.cases));
-  }
+    progress.update(index + 1, std::ssize(data.cases));
+  };
+  // Reading a model forks, so the workers start only now.
+  const CaseWorkers workers = choose_workers(*compute.device, data.cases);
+  run_in_order(static_cast<int>(data.cases.size()), workers.count, workers.threads_each, predict_case,
+               end_case);
+
   const Table volumes = folder.finish();
   if (!volumes.empty()) fmt::print("{}", volumes.text());
   if (failed > 0) log_error(fmt::format("{} of {} cases have no mask", failed, data.cases.size()));

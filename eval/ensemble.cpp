@@ -20,6 +20,14 @@ void add_run_models(const Path& run, std::vector<Path>& found) {
   }
 }
 
+Scan load(const Case& scan_case, const Preprocessing& preprocessing, const Scheduler& schedule) {
+  Findings findings;
+  Scan scan = load_scan(scan_case, preprocessing, std::nullopt, findings);
+  schedule([warnings = Findings{.warnings = findings.warnings}] { warnings.raise(); });
+  Findings{.problems = findings.problems}.raise();
+  return scan;
+}
+
 float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
 
 // The mean over models of one map, in the box of the brain that the first one saw.
@@ -154,7 +162,16 @@ bool Ensemble::has_seen(const Case& scan_case) const {
                              [&](const Member* member) { return member->spec().has_seen(scan_case); });
 }
 
-Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& settings) {
+Logits Ensemble::segment(Member& member, const Scan& scan, Grade grade, bool flips) {
+  std::unique_lock turn(device_mutex_);
+  Logits logits = member.segmenter.unchecked(scan, grade, {.flips = flips});
+  turn.unlock();
+  logits.require_finite();
+  return logits;
+}
+
+Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& settings,
+                             const Scheduler& schedule) {
   const std::vector<Member*> members = choose(scan_case);
   if (members.empty() && scan_case.grade == Grade::kUnknown) {
     throw InputError("case {}: its grade is unknown, and the model needs it. Give --grade hgg or lgg",
@@ -167,15 +184,15 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
         scan_case.id, name(scan_case.grade), name(scan_case.grade));
   }
 
-  Prediction prediction{load_scan(scan_case, members[0]->spec().preprocessing)};
+  Prediction prediction{load(scan_case, members[0]->spec().preprocessing, schedule)};
   std::map<Region, MeanVolume> logits, errors;
   for (Member* member : members) {
     const ModelSpec& spec = member->spec();
     std::optional<Scan> own;
     if (spec.preprocessing != members[0]->spec().preprocessing)
-      own = load_scan(scan_case, spec.preprocessing);
+      own = load(scan_case, spec.preprocessing, schedule);
     const Scan& scan = own ? *own : prediction.scan;
-    const Logits found = member->segmenter(scan, scan_case.grade, {.flips = settings.flips});
+    const Logits found = segment(*member, scan, scan_case.grade, settings.flips);
     const auto add = [&](std::map<Region, MeanVolume>& means, std::span<const float> values, float fill) {
       std::vector<Volume<float>> volumes = to_source_box(scan, values);
       const Grid box = prediction.scan.source.grid.cropped(prediction.scan.source_box);

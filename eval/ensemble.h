@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "data/in_order.h"
 #include "data/mask.h"
 #include "eval/segmenter.h"
 #include "nn/compute.h"
@@ -44,15 +46,19 @@ class Ensemble {
 
   // Whether a model that would predict this case has trained on it.
   bool has_seen(const Case& scan_case) const;
-  Prediction predict(const Case& scan_case, const PredictionSettings& settings);
+  // Threads may call this side by side, and take turns on the device. Warnings go through `schedule`.
+  Prediction predict(const Case& scan_case, const PredictionSettings& settings,
+                     const Scheduler& schedule = at_once);
 
  private:
   struct Member;
   // From each run, the models for the case's grade; of those, the ones that have not seen it, if any.
   std::vector<Member*> choose(const Case& scan_case) const;
+  Logits segment(Member& member, const Scan& scan, Grade grade, bool flips);
 
   std::vector<std::vector<std::unique_ptr<Member>>> runs_;
   std::vector<Region> regions_;
+  std::mutex device_mutex_;
 };
 
 }  // namespace gyrus

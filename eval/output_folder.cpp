@@ -111,10 +111,13 @@ void OutputFolder::refuse_foreign(const std::string& name) {
       (blocked ? parent : file).string(), command_);
 }
 
-void OutputFolder::write(const std::string& name, const std::function<void(const Path&)>& writer) {
-  const Path staged = staging_ / name;
-  writer(staged);
-  const std::string print = fingerprint(staged);
+void OutputFolder::write(const std::string& name, const std::function<void(const Path&)>& writer,
+                         const Scheduler& schedule) {
+  writer(staging_ / name);
+  schedule([this, name, print = fingerprint(staging_ / name)] { publish(name, print); });
+}
+
+void OutputFolder::publish(const std::string& name, const std::string& print) {
   refuse_foreign(name);
 
   const std::lock_guard guard(mutex_);
@@ -124,12 +127,13 @@ void OutputFolder::write(const std::string& name, const std::function<void(const
   const Path file = folder_ / name;
   create_folder(file.parent_path());
   std::error_code error;
-  fs::rename(staged, file, error);
+  fs::rename(staging_ / name, file, error);
   if (error) throw_write_failure(file, error.value());
 }
 
-void OutputFolder::write(const std::string& name, std::string_view bytes) {
-  write(name, [&](const Path& file) { write_file(file, bytes); });
+void OutputFolder::write(const std::string& name, std::string_view bytes, const Scheduler& schedule) {
+  write(
+      name, [&](const Path& file) { write_file(file, bytes); }, schedule);
 }
 
 void OutputFolder::remove(const std::string& name) {

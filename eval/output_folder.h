@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "data/in_order.h"
 
 namespace gyrus {
 
@@ -25,14 +26,17 @@ class OutputFolder {
   const std::vector<std::string>& earlier_files() const { return earlier_; }
 
   // These are thread-safe for different names. `writer` must create the file whose path it is given.
-  void write(const std::string& name, const std::function<void(const Path&)>& writer);
-  void write(const std::string& name, std::string_view bytes);
+  // The file is written at once, out of sight, and `schedule` says when it gets its name.
+  void write(const std::string& name, const std::function<void(const Path&)>& writer,
+             const Scheduler& schedule = at_once);
+  void write(const std::string& name, std::string_view bytes, const Scheduler& schedule = at_once);
   void remove(const std::string& name);
 
  private:
   class Lock;
 
   void read_ledger();
+  void publish(const std::string& name, const std::string& print);
   bool is_ours(const std::string& name);
   void refuse_foreign(const std::string& name);
 

@@ -141,20 +141,25 @@ void PredictionFolder::require_asked(const std::string& id) const {
 }
 
 void PredictionFolder::write_map(const std::string& id, const Scan& scan, MapKind kind, Region region,
-                                 const Volume<float>& map) {
+                                 const Volume<float>& map, const Scheduler& schedule) {
   require_asked(id);
-  folder_.write(map_name(id, kind, region), [&](const Path& file) { write_nifti(file, map, scan.source); });
+  folder_.write(
+      map_name(id, kind, region), [&](const Path& file) { write_nifti(file, map, scan.source); }, schedule);
 }
 
-void PredictionFolder::write_case(const std::string& id, const Scan& scan, Mask mask) {
+void PredictionFolder::write_case(const std::string& id, const Scan& scan, Mask mask,
+                                  const Scheduler& schedule) {
   require_asked(id);
-  std::vector<double> volumes = measure(mask);
+  const std::vector<double> volumes = measure(mask);
   const std::vector<std::uint8_t> shown = sample_mask(mask, scan.grid());
-  folder_.write(preview_name(id), draw_three_planes(make_backdrop(scan), {{id, shown}}).bytes);
-  folder_.write(mask_name(id),
-                [&](const Path& file) { write_mask(file, std::move(mask), record_.scheme, scan.source); });
-  const std::lock_guard guard(mutex_);
-  volumes_[id] = std::move(volumes);
+  folder_.write(preview_name(id), draw_three_planes(make_backdrop(scan), {{id, shown}}).bytes, schedule);
+  folder_.write(
+      mask_name(id),
+      [&](const Path& file) { write_mask(file, std::move(mask), record_.scheme, scan.source); }, schedule);
+  schedule([this, id, volumes] {
+    const std::lock_guard guard(mutex_);
+    volumes_[id] = volumes;
+  });
 }
 
 Table PredictionFolder::finish() {

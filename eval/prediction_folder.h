@@ -40,10 +40,10 @@ class PredictionFolder {
   PredictionFolder(const Path& folder, PredictionRecord record, const std::vector<MapKind>& maps = {});
 
   // Both take volumes on scan.source.grid, and are thread-safe. Write a case's maps before its mask, which
-  // marks it as done.
+  // marks it as done. `schedule` says when the files appear.
   void write_map(const std::string& id, const Scan& scan, MapKind kind, Region region,
-                 const Volume<float>& map);
-  void write_case(const std::string& id, const Scan& scan, Mask mask);
+                 const Volume<float>& map, const Scheduler& schedule = at_once);
+  void write_case(const std::string& id, const Scan& scan, Mask mask, const Scheduler& schedule = at_once);
 
   // Writes volumes.csv for every mask in the folder. Returns the same table for this call's cases alone.
   Table finish();

@@ -1,0 +1,44 @@
+#include "eval/case_workers.h"
+
+#include <omp.h>
+
+#include <algorithm>
+
+#include "base/memory.h"
+#include "data/findings.h"
+#include "data/mask.h"
+
+namespace gyrus {
+namespace {
+
+constexpr int kMostGpuWorkers = 8;
+// With fewer threads a CPU has none to spare, and a second case would only take memory.
+constexpr int kLeastThreadsToOverlap = 4;
+// A generous bound for each voxel of a case's image: four channels, the logits and every map, as floats.
+constexpr std::size_t kBytesPerVoxel = 128;
+
+std::size_t cases_that_fit(const std::vector<Case>& cases) {
+  std::int64_t largest = 1;
+  for (const Case& scan_case : cases) {
+    Findings reported_later;
+    reported_later.attempt([&] { largest = std::max(largest, case_grid(scan_case).voxel_count()); });
+  }
+  return available_memory() / kBytesPerVoxel / largest;
+}
+
+}  // namespace
+
+CaseWorkers share_threads(bool on_gpu, int threads, std::size_t room) {
+  const int wanted = on_gpu ? std::min(threads, kMostGpuWorkers) : threads >= kLeastThreadsToOverlap ? 2 : 1;
+  const auto count = static_cast<int>(std::clamp<std::size_t>(room, 1, wanted));
+  // On a CPU, the worker that has the network needs every core.
+  return {count, on_gpu ? threads / count : threads};
+}
+
+CaseWorkers choose_workers(const Device& device, const std::vector<Case>& cases) {
+  const CaseWorkers most = share_threads(device.is_gpu(), omp_get_max_threads(), cases.size());
+  if (most.count == 1) return most;
+  return share_threads(device.is_gpu(), omp_get_max_threads(), std::min(cases.size(), cases_that_fit(cases)));
+}
+
+}  // namespace gyrus
