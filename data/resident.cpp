@@ -1,5 +1,7 @@
 #include "data/resident.h"
 
+#include "base/log.h"
+
 namespace gyrus {
 namespace {
 
@@ -11,23 +13,41 @@ std::size_t copied_bytes(std::size_t voxels, int channels) {
          aligned(voxels);
 }
 
+std::size_t copied_bytes(std::span<const Example> examples) {
+  std::size_t bytes = 0;
+  for (const Example& example : examples)
+    bytes += copied_bytes(example.labels.size(), example.scan->channels);
+  return bytes;
+}
+
 // The rest is for the step.
 std::size_t room_on(const Device& gpu) { return gpu.free_bytes() / 3 * 2; }
 
 }  // namespace
 
-ResidentScans::ResidentScans(Device& device, std::span<const Example> examples)
+ResidentScans::ResidentScans(Device& device, std::span<const Example> examples, Placement placement)
     : device_(device), entries_(examples.size()) {
-  std::size_t bytes = 0;
-  for (const Example& example : examples)
-    bytes += copied_bytes(example.labels.size(), example.scan->channels);
-  if (device.is_gpu() && bytes <= room_on(device)) copy_ = device.allocate(bytes);
+  if (device.is_gpu() && placement == Placement::kWhereTheyFit) {
+    if (fit_on_gpu(device, examples)) {
+      copy_ = device.allocate(copied_bytes(examples));
+    } else {
+      warn(
+          "the {} scans take {} MB, and the GPU has room for {} MB, so the host crops each batch while the "
+          "GPU "
+          "waits. Fewer --cases or a coarser --spacing would make each step faster",
+          examples.size(), copied_bytes(examples) >> 20, room_on(device) >> 20);
+    }
+  }
   place(examples);
 }
 
 ResidentScans::ResidentScans(Device& device, std::int64_t voxels)
     : device_(device), capacity_(voxels), entries_(1) {
   if (device.is_gpu()) copy_ = device.allocate(copied_bytes(voxels, op::kVoxelChannels));
+}
+
+bool ResidentScans::fit_on_gpu(const Device& device, std::span<const Example> examples) {
+  return device.is_gpu() && copied_bytes(examples) <= room_on(device);
 }
 
 std::size_t ResidentScans::device_bytes(const Device& device, std::span<const Scan> scans) {

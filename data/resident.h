@@ -25,14 +25,20 @@ struct Example {
   }
 };
 
+enum class Placement : std::uint8_t { kWhereTheyFit, kOnHost };
+
 // Scans where the batch ops can crop them. A GPU gets a copy if it has room. Otherwise, and on the CPU, they
 // are cropped where they lie, in the host's memory or in mapped files.
 class ResidentScans {
  public:
-  ResidentScans(Device& device, std::span<const Example> examples);
+  // Warns if a GPU has no room for them.
+  ResidentScans(Device& device, std::span<const Example> examples,
+                Placement placement = Placement::kWhereTheyFit);
   // For one scan at a time, of at most that many voxels.
   ResidentScans(Device& device, std::int64_t voxels);
 
+  // Whether the device is a GPU that would get a copy.
+  static bool fit_on_gpu(const Device& device, std::span<const Example> examples);
   // How much of the device's free memory these scans would take.
   static std::size_t device_bytes(const Device& device, std::span<const Scan> scans);
 

@@ -52,13 +52,18 @@ std::string describe_arithmetic(const Compute& compute, const Team& team) {
   return text;
 }
 
-// A lesson for planning and timing: the first scan, taken as clear.
-Lesson stand_in_lesson(const Learner& learner, const Scan& scan) {
+// A lesson for planning and timing: the first scan, taken as clear. It lies where a fold's scans will,
+// since a step that the host crops takes longer.
+Lesson stand_in_lesson(const Learner& learner, const Cohort& cohort) {
+  const bool all_fit = std::ranges::all_of(cohort.folds, [&](const Fold& fold) {
+    return ResidentScans::fit_on_gpu(*learner.compute().device, cohort.examples(fold.split.train));
+  });
+  const Scan& scan = cohort.scans[0];
   std::vector<Example> examples{{scan, Grade::kUnknown}};
   std::vector<std::uint8_t> clear = scan.labels.to_vector();
   for (std::uint8_t& label : clear) label &= kBrain;
   examples[0].labels = std::move(clear);
-  return learner.pixel_lesson(examples);
+  return learner.pixel_lesson(examples, 0, all_fit ? Placement::kWhereTheyFit : Placement::kOnHost);
 }
 
 }  // namespace
@@ -85,7 +90,7 @@ Experiment::Experiment(const ExperimentOptions& given, const Compute& on, Team& 
 StepMemory Experiment::memory_for(const Recipe& candidate) const {
   Learner learner(start, compute, candidate);
   return kind_.trains_classifier ? memory_to_classify(learner)
-                                 : memory_to_train(learner, stand_in_lesson(learner, cohort.scans[0]));
+                                 : memory_to_train(learner, stand_in_lesson(learner, cohort));
 }
 
 Recipe Experiment::settle_recipe() {
@@ -138,7 +143,7 @@ int Experiment::choose_batch(int crop) const {
 
 Pace Experiment::measure_pace() const {
   Learner learner(start, compute, recipe);
-  const Lesson lesson = stand_in_lesson(learner, cohort.scans[0]);
+  const Lesson lesson = stand_in_lesson(learner, cohort);
   TrainingStep step(learner.store(), lesson.objective(), compute.fusion, team);
   constexpr double kMargin = 1.08;  // for checkpoints, reports, and a machine that slows under load
   Pace pace{.step = kMargin * time_step(step, std::min(options.minutes * 60 / 15, 30.0))};

@@ -15,8 +15,9 @@ std::uint8_t target_bit(LabelBit output, const ModelSpec& spec) {
 }  // namespace
 
 Lesson::Lesson(Device& device, const Network& network, const Recipe& recipe,
-               std::span<const Example> examples, PoolPair pools, BatchLoss loss, Use use)
-    : resident_(device, examples),
+               std::span<const Example> examples, PoolPair pools, BatchLoss loss, Use use,
+               Placement placement)
+    : resident_(device, examples, placement),
       // Normalisation would cancel a grade that is the same all through a batch.
       sampler_(device,
                share_batch(std::move(pools), recipe.own_batch(), examples, network.spec().takes_grade),
@@ -60,12 +61,13 @@ BatchLoss Learner::pixel_loss() const {
   };
 }
 
-Lesson Learner::pixel_lesson(std::span<const Example> examples, int round) const {
+Lesson Learner::pixel_lesson(std::span<const Example> examples, int round, Placement placement) const {
   Recipe recipe = recipe_;
   recipe.seed += static_cast<std::uint64_t>(round) << 32;
   PoolPair pools =
       network_.is_dense() ? random_crops(examples, recipe.seed) : drawn_slices(examples, recipe.framing);
-  return {*compute_.device, network_, recipe, examples, std::move(pools), pixel_loss()};
+  return {*compute_.device,       network_, recipe, examples, std::move(pools), pixel_loss(),
+          Lesson::Use::kTraining, placement};
 }
 
 void Learner::anneal(const Lesson& lesson, const std::string& name, int steps, Course& course, int milestones,

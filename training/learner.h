@@ -25,7 +25,8 @@ class Lesson {
   enum class Use : std::uint8_t { kTraining, kValidation };
 
   Lesson(Device& device, const Network& network, const Recipe& recipe, std::span<const Example> examples,
-         PoolPair pools, BatchLoss loss, Use use = Use::kTraining);
+         PoolPair pools, BatchLoss loss, Use use = Use::kTraining,
+         Placement placement = Placement::kWhereTheyFit);
 
   // Valid as long as this lesson.
   Objective objective() const;
@@ -57,7 +58,8 @@ class Learner {
   // The recipe's loss against the known voxels of the examples.
   BatchLoss pixel_loss() const;
   // `round` varies the samples between stages.
-  Lesson pixel_lesson(std::span<const Example> examples, int round = 0) const;
+  Lesson pixel_lesson(std::span<const Example> examples, int round = 0,
+                      Placement placement = Placement::kWhereTheyFit) const;
 
   // One phase, which warms up and decays over `steps`. Calls `reach` at that many even intervals, the end
   // included.

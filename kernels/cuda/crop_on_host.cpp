@@ -2,13 +2,14 @@
 // crops and the finished batch pass through pinned memory.
 
 #include <algorithm>
-#include <atomic>
+#include <optional>
 #include <thread>
 
 #include "kernels/cuda/context.h"
 #include "kernels/cuda/owned.h"
 #include "kernels/cuda/precision.h"
 #include "kernels/cuda/status.h"
+#include "kernels/cuda/thread_pool.h"
 #include "kernels/portable/crop.h"
 
 namespace gyrus::cuda {
@@ -16,37 +17,41 @@ namespace {
 
 // A thread takes a sample at a time, so that several can wait for a mapped file's pages at once.
 struct SampleLauncher {
+  ThreadPool& threads;
+
   template <class Body>
   void map(portable::Scalars domain, const Body& body) const {
     const Shape shape = domain.shape;
-    std::atomic<int> next = 0;
-    std::vector<std::jthread> threads(std::clamp<int>(std::thread::hardware_concurrency(), 1, shape.n));
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&, area = shape.h * shape.w] {
-        for (int sample = next++; sample < shape.n; sample = next++) {
-          for (int pixel = sample * area; pixel < (sample + 1) * area; ++pixel)
-            body(portable::Site<1>(shape, pixel, 0));
-        }
-      });
-    }
+    threads.run(shape.n, [&, area = shape.h * shape.w](int sample) {
+      for (int pixel = sample * area; pixel < (sample + 1) * area; ++pixel)
+        body(portable::Site<1>(shape, pixel, 0));
+    });
   }
 };
 
-// A call with its crops and its result in pinned memory.
+// A call with its crops and its result in pinned memory, and the threads that make it.
 class HostCall {
  public:
-  void enqueue(const Call& bound, cudaHostFn_t crop, cudaStream_t stream) {
+  template <class Op, class T>
+  static void crop(void* host_call) noexcept {
+    auto& host = *static_cast<HostCall*>(host_call);
+    SampleLauncher launcher{*host.threads_};
+    portable::run<T>(host.call_.as<Op>(), host.call_, launcher);
+  }
+
+  void enqueue(const Call& bound, cudaHostFn_t body, cudaStream_t stream) {
     // A kernel's first run is never part of a capture, so it may allocate.
     if (!result_) {
       call_ = plain_form(bound);
       call_.inputs[1].data = bound.inputs[1].data;
+      threads_.emplace(std::clamp<int>(std::thread::hardware_concurrency(), 1, bound.outputs[0].shape.n));
       crops_ = pin(call_.inputs[0]);
       result_ = pin(call_.outputs[0]);
     }
     check(cudaMemcpyAsync(crops_.get(), bound.inputs[0].data, bound.inputs[0].bytes(), cudaMemcpyDefault,
                           stream),
           "copy crops to the host");
-    check(cudaLaunchHostFunc(stream, crop, &call_), "queue cropping on the host");
+    check(cudaLaunchHostFunc(stream, body, this), "queue cropping on the host");
     const Operand& result = bound.outputs[0];
     const std::size_t row = result.shape.c * size_of(result.type);
     check(result.is_dense()
@@ -65,20 +70,14 @@ class HostCall {
   }
 
   Call call_;
+  std::optional<ThreadPool> threads_;
   Pinned crops_, result_;
 };
-
-template <class Op, class T>
-void crop(void* host_call) noexcept {
-  const Call& call = *static_cast<const Call*>(host_call);
-  SampleLauncher launcher;
-  portable::run<T>(call.as<Op>(), call, launcher);
-}
 
 template <class Op>
 Kernel prepare(const Call& call, Context& context) {
   const cudaHostFn_t body =
-      with_type(call.precision(), []<class T>() -> cudaHostFn_t { return crop<Op, T>; });
+      with_type(call.precision(), []<class T>() -> cudaHostFn_t { return HostCall::crop<Op, T>; });
   return {[=, host = std::make_shared<HostCall>(), stream = context.main.stream](const Call& bound) {
     host->enqueue(bound, body, stream);
   }};
