@@ -4,6 +4,7 @@
 #include <map>
 
 #include "kernels/fused_ops.h"
+#include "kernels/logit_ops.h"
 #include "nn/lowering.h"
 
 namespace gyrus {
@@ -44,6 +45,7 @@ bool updates(const Node& node, Tensor output) {
   if (output.value().external == nullptr) return false;
   const bool is_struct = output.type() == DType::kU8;
   return is_struct || node.is<op::NormTrack>() || node.is<op::NormTrackAll>() || node.is<op::Restore>() ||
+         node.is<op::AddLogits>() || node.is<op::MeanLogits>() ||
          (node.is<op::Adam>() && output.type() == DType::kF32);
 }
 
