@@ -58,7 +58,7 @@ std::vector<Candidate> candidates_of(const Entries& rivals, const Call& call, Co
     context.other_engines.clear();
     try {
       const Kernel kernel = entry->make_kernel(call, context);
-      candidates.push_back({kernel.engine, [kernel] { return kernel; }});
+      candidates.push_back({kernel.engine, [kernel] { return std::optional(kernel); }});
       for (const Candidate& engine : context.other_engines)
         others.push_back(as_engine_of(entry->name, engine));
     } catch (const NoEngine& error) {
