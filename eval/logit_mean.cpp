@@ -49,8 +49,9 @@ void LogitMean::record(Tensor crops, const VolumeTensors& volumes, const DenseNe
   add_logits(tensors(crops.graph()), crops, volumes, output.logits, output.flip_logits, settings_);
 }
 
-Logits LogitMean::take(std::int64_t voxels) {
+Logits LogitMean::take(std::int64_t voxels, bool is_last) {
   division_->run();
+  if (is_last) weights_.reset();
   // A GPU is still working through its queue while the host clears these.
   const std::size_t count = voxels * settings_.regions;
   Logits means{std::vector<float>(count), std::vector<float>(flips_ ? count : 0)};

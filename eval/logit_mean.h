@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "eval/network.h"
@@ -27,8 +28,9 @@ class LogitMean {
 
   // Makes the graph of `output` add it to the sums. Threads may run different slices of a plane side by side.
   void record(Tensor crops, const VolumeTensors& volumes, const DenseNetOutput& output) const;
-  // Waits for the means of a scan of that many voxels, and starts afresh.
-  Logits take(std::int64_t voxels);
+  // Waits for the means of a scan of that many voxels, and starts afresh. If it `is_last`, the
+  // weights' memory is given up first, to make room for the result.
+  Logits take(std::int64_t voxels, bool is_last = false);
 
  private:
   LogitSumTensors tensors(Graph& graph) const;

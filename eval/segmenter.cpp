@@ -1,5 +1,6 @@
 #include "eval/segmenter.h"
 
+#include <malloc.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -92,6 +93,9 @@ class Segmenter::Workspace {
         lanes_(lane_count(owner.network_, device_)) {}
 
   std::int64_t capacity() const { return resident_.capacity(); }
+  // For the next scan. A CPU's plans are quickly made, and an ensemble could not keep one for each model and
+  // thread.
+  bool is_kept() const { return device_.is_gpu(); }
 
   Logits segment(const Scan& scan, Grade grade, const SegmentOptions& options) {
     const Network& network = owner_.network_;
@@ -104,8 +108,8 @@ class Segmenter::Workspace {
     upload(std::as_bytes(std::span(crops)));
 
     for (const Plane& plane : planes) add(plane, options.flips);
-    if (!device_.is_gpu()) lanes_.clear();  // makes room for the result
-    return mean_.take(std::ssize(scan.labels));
+    if (!is_kept()) lanes_.clear();  // makes room for the result
+    return mean_.take(std::ssize(scan.labels), !is_kept());
   }
 
  private:
@@ -175,10 +179,12 @@ Logits Segmenter::unchecked(const Scan& scan, Grade grade, const SegmentOptions&
   // Held here, so that an exception takes the half-made sums with it.
   std::unique_ptr<Workspace> workspace = std::move(workspace_);
   if (workspace && workspace->capacity() < voxels) workspace.reset();
+  // A CPU's device memory is mapped afresh, so the heap first gives back what loading the scan has freed.
+  if (!on_gpu) malloc_trim(0);
+  // Room for larger brains spares a GPU new plans.
   if (!workspace) workspace = std::make_unique<Workspace>(*this, on_gpu ? 2 * voxels : voxels);
   Logits logits = workspace->segment(scan, grade, options);
-  // A CPU's plans are quickly made, and an ensemble could not keep one for each model and thread.
-  if (on_gpu) workspace_ = std::move(workspace);
+  if (workspace->is_kept()) workspace_ = std::move(workspace);
   return logits;
 }
 
