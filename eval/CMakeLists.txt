@@ -1,2 +1,2 @@
 gyrus_layer(eval PUBLIC gyrus_data gyrus_weights
-            PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX deps::stb deps::deflate)
+            PRIVATE gyrus_optim nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX deps::stb deps::deflate)

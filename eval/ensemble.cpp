@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "eval/components.h"
+#include "optim/step_check.h"
 
 namespace gyrus {
 namespace {
@@ -119,6 +120,7 @@ Ensemble::Ensemble(const std::vector<Path>& runs, const Compute& compute) {
     for (const Path& file : find_models(run)) {
       const ModelSpec& spec =
           members.emplace_back(std::make_unique<Member>(read_model(file), compute))->spec();
+      require_step_matches_cpu(name(spec.net), compute);
       regions.insert(spec.regions.begin(), spec.regions.end());
     }
   }

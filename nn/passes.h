@@ -51,6 +51,9 @@ void recompute(Graph& graph, std::size_t smallest_bytes);
 // The parts of a concatenation are written straight into it, and slices are read where they lie.
 void make_views(Graph& graph, Device& device);
 
+// The rows of a linear layer's matrices are padded to 16 bytes, which a GPU's fast products need.
+void align_rows(Graph& graph, Device& device);
+
 // All of them, in that order. Small tensors are not recomputed, since time counts for more than their memory.
 // On a GPU with memory to spare, none are.
 void fuse(Graph& graph, Device& device, std::size_t smallest_recomputed_bytes = 16 << 20);

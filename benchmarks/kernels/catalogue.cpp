@@ -107,10 +107,12 @@ std::string KernelBenchmark::name() const {
 
 std::vector<KernelBenchmark> ladder_benchmarks(const Compute& compute) {
   std::vector<KernelBenchmark> all;
-  // The sizes are those of the multi-scale net: its MIL map, its largest activation and its parameters.
+  // The sizes are those of the multi-scale net: its MIL map, its largest activation, its parameters, and
+  // a 1x1 and a 3x3 layer of its first stage.
   for (const OpCase& ladder :
        {ladders::mil_loss_case({32, 44, 36, 1}, 10, 4), ladders::mil_loss_case({32, 256, 256, 1}, 1, 4),
-        ladders::norm_statistics_case({32, 44, 36, 256}), ladders::adam_case(8'560'384)})
+        ladders::norm_statistics_case({32, 44, 36, 256}), ladders::adam_case(8'560'384),
+        ladders::matrix_product_case(32 * 44 * 36, 256, 64), ladders::convolution_case({32, 44, 36, 64}, 64)})
     std::ranges::copy(benchmarks_in(scene_of(ladder, compute, Fusion::kOff, true)), std::back_inserter(all));
   return all;
 }

@@ -21,7 +21,9 @@ struct Queue {
   CUstream_st* stream = nullptr;
   cublasContext* cublas = nullptr;
   cudnnContext* cudnn = nullptr;
+  int* tickets = nullptr;  // kTickets counters on the GPU, which a kernel finds at zero and must leave so
 };
+inline constexpr int kTickets = 256;
 
 // One way to run a call. Preparing it takes time, and may give nothing.
 struct Candidate {

@@ -16,14 +16,14 @@ void for_each_channel(int channels, const Queue& queue, Body body) {
 }
 
 template <class T>
-void round_to(View<float> wide, View<T> rounded, const Queue& queue) {
+void round_channels(View<float> wide, View<T> rounded, const Queue& queue) {
   for_each_channel(wide.shape.c, queue, [=] GYRUS_BODY(Channel at) { rounded.set(at, wide(at)); });
 }
 
 }  // namespace
 
 void round_bias(const Call& call, const Operand& target, const Queue& queue) {
-  with_type(target.type, [&]<class T>() { round_to(View<float>(call.bias), View<T>(target), queue); });
+  with_type(target.type, [&]<class T>() { round_channels(View<float>(call.bias), View<T>(target), queue); });
 }
 
 void make_scale_and_shift(const Call& call, const Operand& scale, const Operand& shift, const Queue& queue) {

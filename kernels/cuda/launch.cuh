@@ -27,8 +27,6 @@ struct Block {
 
 #ifdef __CUDACC__
 
-#include <cstdlib>
-
 #include "kernels/cuda/status.h"
 
 namespace gyrus::cuda {
@@ -48,7 +46,7 @@ __device__ T* shared_memory() {
 }
 
 inline bool gpu_starts_kernels_early() {
-  if (std::getenv("NO_PDL")) return false;  // EXPERIMENT
+
   int gpu = 0, major = 0;
   check(cudaGetDevice(&gpu), "name the GPU");
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu), "describe the GPU");

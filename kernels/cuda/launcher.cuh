@@ -70,23 +70,42 @@ inline __device__ float column_total(const float* values, int rows, int width, i
   return total;
 }
 
-// Adds up the sums of a block's threads, which lie `columns` packs to a row from `first_channel` on, into
-// partials (K, channels). `by_thread` is shared memory for K * W floats a thread.
+// The K sums of each of a block's threads, in shared memory. The threads lie in rows of `columns` packs, from
+// `first_channel` on.
 template <int W, int K>
-__device__ void write_block_sums(const portable::Pack<W> (&sums)[K], int columns, int first_channel,
-                                 int channels, float* by_thread, float* partials) {
-  const int thread = static_cast<int>(threadIdx.x), threads = static_cast<int>(blockDim.x);
-  for (int k = 0; k < K; ++k) portable::store(by_thread + (k * threads + thread) * W, sums[k]);
-  __syncthreads();
+struct BlockSums {
+  float* by_thread;  // (K, thread, W)
+  int columns, first_channel, channels;
 
-  const int width = columns * W;
-  for (int i = thread; i < K * width; i += threads) {
-    const int k = i / width, column = i % width;
-    if (first_channel + column >= channels) continue;
-    partials[k * channels + first_channel + column] =
-        column_total(by_thread + k * threads * W, threads / columns, width, column);
+  __device__ void put(const portable::Pack<W> (&sums)[K]) const {
+    for (int k = 0; k < K; ++k) portable::store(own(k), sums[k]);
   }
-}
+  __device__ void get(portable::Pack<W> (&sums)[K]) const {
+    for (int k = 0; k < K; ++k) sums[k] = portable::load<W>(own(k));
+  }
+
+  // Calls visit(channel, totals) with each channel's K totals over the block.
+  template <class Visit>
+  __device__ void for_each_total(const Visit& visit) const {
+    __syncthreads();
+    const int threads = static_cast<int>(blockDim.x), width = columns * W;
+    for (int i = static_cast<int>(threadIdx.x); i < width && first_channel + i < channels; i += threads) {
+      float totals[K];
+      for (int k = 0; k < K; ++k)
+        totals[k] = column_total(by_thread + k * threads * W, threads / columns, width, i);
+      visit(first_channel + i, totals);
+    }
+  }
+  // Into (K, channels).
+  __device__ void write_row(float* row) const {
+    for_each_total([&](int channel, const float* totals) {
+      for (int k = 0; k < K; ++k) row[k * channels + channel] = totals[k];
+    });
+  }
+
+ private:
+  __device__ float* own(int k) const { return by_thread + (k * blockDim.x + threadIdx.x) * W; }
+};
 
 // A sum's first stage: each block adds up its pixels, into partials (pixel block, K, channel).
 template <int W, int K, class Add>
@@ -103,8 +122,9 @@ static __global__ void __launch_bounds__(kTileThreads)
     for (int pixel = tiling.first_pixel(); pixel < shape.pixels(); pixel += tiling.pixel_step())
       add(portable::Site<W>(shape, pixel, channel), sums);
   }
-  write_block_sums(sums, tiling.columns, tiling.first_pack() * W, shape.c, by_thread,
-                   partials + blockIdx.x * K * shape.c);
+  const BlockSums<W, K> block{by_thread, tiling.columns, tiling.first_pack() * W, shape.c};
+  block.put(sums);
+  block.write_row(partials + blockIdx.x * K * shape.c);
 }
 
 // The second stage: one block for every few channels adds up their `count` partials.

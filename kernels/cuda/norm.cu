@@ -9,35 +9,44 @@ namespace gyrus::cuda {
 namespace {
 
 template <class T>
-void run_streaming(const op::NormStatistics& settings, const Call& call, const Queue& queue) {
+void run_summing(const op::NormStatistics& settings, const Call& call, const Partials& partials,
+                 const Queue& queue) {
   const View<T> x(call.inputs[0]);
-  const MomentSink<T> sink{x, x.pixel(0, x.shape.h / 2, x.shape.w / 2)};
-  stream(x, Direction::kBackward, sink, partials_of(call), queue);
-  finish_moments(partials_of(call), stream_partials(x.shape), sink, call.outputs[0], x.shape.pixels(),
-                 settings.epsilon, queue);
+  const MomentTarget target{View<float>(call.outputs[0]), static_cast<float>(x.shape.pixels()),
+                            settings.epsilon};
+  const MomentSink<T> sink{x, x.pixel(0, x.shape.h / 2, x.shape.w / 2), target};
+  stream(x, Direction::kBackward, sink, partials, queue);
 }
 
 template <class T>
-void run_streaming(const op::Norm&, const Call& call, const Queue& queue) {
-  const NormSink<T> sink{NormParameters::of_norm(call), portable::Result<T>(call)};
-  stream(View<T>(call.inputs[op::Norm::kX]), Direction::kBackward, sink, nullptr, queue);
-}
-
-template <class T>
-void run_streaming(const op::NormGradient& settings, const Call& call, const Queue& queue) {
-  const View<T> dy(call.inputs[op::NormGradient::kDy]);
+void run_summing(const op::NormGradient& settings, const Call& call, const Partials& partials,
+                 const Queue& queue) {
   const NormGradientCall<T> gradient(call, settings, true);
-  stream(dy, Direction::kBackward, gradient.first_pass(), partials_of(call), queue);
-  gradient.finish(stream_partials(dy.shape), Direction::kForward, queue);
+  stream(View<T>(call.inputs[op::NormGradient::kDy]), Direction::kBackward, gradient.first_pass(), partials,
+         queue);
+  gradient.run_second_pass(Direction::kForward, queue);
 }
 
 template <class Op>
 Kernel prepare_streaming(const Call& call, Context& context) {
-  const Shape& shape = call.inputs[0].shape;
-  const auto run = [queue = context.main](const Call& bound) {
-    with_narrow_type(bound.precision(), [&]<class T>() { run_streaming<T>(bound.as<Op>(), bound, queue); });
-  };
-  return {run, std::is_same_v<Op, op::Norm> ? 0 : sums_workspace_bytes(stream_partials(shape), shape.c)};
+  const SumShape sums = stream_sums(call.inputs[0].shape);
+  return with_either_finisher(sums, context, [&](Finisher finisher) {
+    return [=, queue = context.main](const Call& bound) {
+      const Partials partials(bound, sums, finisher, queue);
+      with_narrow_type(bound.precision(),
+                       [&]<class T>() { run_summing<T>(bound.as<Op>(), bound, partials, queue); });
+    };
+  });
+}
+
+template <>
+Kernel prepare_streaming<op::Norm>(const Call&, Context& context) {
+  return {[queue = context.main](const Call& call) {
+    with_narrow_type(call.precision(), [&]<class T>() {
+      const NormSink<T> sink{NormParameters::of_norm(call), portable::Result<T>(call)};
+      stream(View<T>(call.inputs[op::Norm::kX]), Direction::kBackward, sink, {}, queue);
+    });
+  }};
 }
 
 template <class Op>

@@ -11,6 +11,7 @@
 //   prepare(channel)                       the constants of a thread's eight channels
 //   fetch(pixel, channel)                  loads its other operands, so that several loads can be in flight
 //   take(constants, fetched, value, pixel, channel, sums)
+//   finish(channel, totals)                with kSums, uses a channel's two totals over all pixels
 namespace gyrus::cuda {
 
 using portable::View;
@@ -45,13 +46,29 @@ struct NormParameters {
   }
 };
 
+// Where a tensor's moments go.
+struct MomentTarget {
+  View<float> moments;
+  float count, epsilon;
+
+  // From the sums of the distances from `origin`, and of their squares.
+  __device__ void write(int channel, float origin, const float* totals) const {
+    const float mean = totals[0] / count;
+    portable::set_moments(moments, channel, origin + mean, totals[1] / count - mean * mean, count, epsilon);
+  }
+};
+
 // output = relu(value + bias + addend), with the sums of that and of its square.
 template <class T>
 struct OutputSink {
   static constexpr bool kSums = true;
   portable::Result<T> result;
+  MomentTarget target;
 
-  explicit OutputSink(const Call& call) : result(call) {}
+  explicit OutputSink(const Call& call)
+      : result(call),
+        target{View<float>(call.output_moments), static_cast<float>(result.output.shape.pixels()),
+               call.epsilon} {}
 
   __device__ Floats prepare(int channel) const { return result.bias ? per_channel(result.bias, channel) : 0; }
   __device__ Vector fetch(int pixel, int channel) const { return cuda::fetch(result.addend, pixel, channel); }
@@ -66,6 +83,7 @@ struct OutputSink {
     sums[0] += value;
     sums[1] += value * value;
   }
+  __device__ void finish(int channel, const float* totals) const { target.write(channel, 0, totals); }
 };
 
 // norm.stats: the sums of the distances from one pixel, and of their squares.
@@ -74,6 +92,7 @@ struct MomentSink {
   static constexpr bool kSums = true;
   View<T> x;
   int origin;
+  MomentTarget target;
 
   __device__ Floats prepare(int channel) const { return widen<T>(cuda::fetch(x, origin, channel)); }
   __device__ int fetch(int, int) const { return 0; }
@@ -82,19 +101,10 @@ struct MomentSink {
     sums[0] += distance;
     sums[1] += distance * distance;
   }
+  __device__ void finish(int channel, const float* totals) const {
+    target.write(channel, x.scalar(origin, channel), totals);
+  }
 };
-
-// The moments from either sink's partial sums. For a MomentSink, `x` is its tensor; else it is absent.
-template <class T>
-void finish_moments(const float* partials, int count, const MomentSink<T>& from, const Operand& output,
-                    int pixels, float epsilon, const Queue& queue) {
-  const View<float> moments(output);
-  const auto n = static_cast<float>(pixels);
-  finish_sums<2>(partials, count, output.shape.c, queue, [=] GYRUS_BODY(int channel, const float* totals) {
-    const float mean = totals[0] / n, origin = from.x ? from.x.scalar(from.origin, channel) : 0;
-    portable::set_moments(moments, channel, origin + mean, totals[1] / n - mean * mean, n, epsilon);
-  });
-}
 
 // norm.fwd: y = relu(x * scale + shift + addend).
 template <class T>
@@ -123,6 +133,7 @@ struct GradientSumSink {
   View<T> x, y_or_addend, gated, dx;
   View<T> conv_addend;  // added to the arriving value first
   bool regates;         // the ReLU's output is computed again from x
+  portable::NormGradientTotals target;
 
   struct Constants {
     Affine affine;
@@ -149,6 +160,9 @@ struct GradientSumSink {
     if (dx) put(dx, pixel, channel, other + g * constants.affine.scale);
     sums[0] += g;
     sums[1] += g * (input - constants.mean);
+  }
+  __device__ void finish(int channel, const float* totals) const {
+    target.write(channel, totals[0], totals[1] * norm.moments.scalar(op::kInverseDeviation, channel));
   }
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cuda/sinks.cuh"
+#include "kernels/cuda/sink_sums.cuh"
 
 // Passes over a 16-bit tensor in memory. They are bound by its bandwidth, and reach that only with many loads
 // in flight: a thread starts all the loads of several pixels before it uses the first.
@@ -13,7 +13,7 @@ enum class Direction : std::uint8_t { kForward, kBackward };
 
 template <class T, class Sink>
 static __global__ void __launch_bounds__(kTileThreads, 2)
-    stream_kernel(View<T> source, Tiling tiling, Direction direction, Sink sink, float* partials) {
+    stream_kernel(View<T> source, Tiling tiling, Direction direction, Sink sink, Partials partials) {
   wait_for_earlier_kernel();
   const int channel = tiling.pack() * kVectorWidth, pixels = source.shape.pixels();
   Sums sums = {0, 0};
@@ -38,8 +38,10 @@ static __global__ void __launch_bounds__(kTileThreads, 2)
   }
   if constexpr (Sink::kSums) {
     alignas(16) __shared__ float by_thread[2 * kTileThreads * kVectorWidth];
-    write_block_sums(sums, tiling.columns, tiling.first_pack() * kVectorWidth, source.shape.c, by_thread,
-                     partials + blockIdx.x * 2 * source.shape.c);
+    const BlockSums<kVectorWidth, 2> block{by_thread, tiling.columns, tiling.first_pack() * kVectorWidth,
+                                           source.shape.c};
+    block.put(sums);
+    partials.add(block, static_cast<int>(blockIdx.x), sink);
   }
 }
 
@@ -49,23 +51,18 @@ inline Tiling stream_tiling(const Shape& shape, bool sums) {
           (sums ? 2 : 4) * kMultiprocessors};
 }
 
-// The rows of a summing pass's partials (row, 2, channel).
-inline int stream_partials(const Shape& shape) { return stream_tiling(shape, true).pixel_blocks; }
+inline SumShape stream_sums(const Shape& shape) {
+  const Tiling tiling = stream_tiling(shape, true);
+  return {tiling.pixel_blocks, tiling.columns * kVectorWidth, shape.c};
+}
 
 template <class T, class Sink>
-void stream(const View<T>& source, Direction direction, const Sink& sink, float* partials,
+void stream(const View<T>& source, Direction direction, const Sink& sink, const Partials& partials,
             const Queue& queue) {
   const Tiling tiling = stream_tiling(source.shape, Sink::kSums);
   launch(stream_kernel<T, Sink>, tiling.grid(), tiling.block(), queue, source, tiling, direction, sink,
          partials);
-}
-
-// Of `rows` rows of partials, after one for norm.bwd's corrections.
-inline std::size_t sums_workspace_bytes(int rows, int channels) {
-  return sizeof(float) * (1 + rows) * 2 * channels;
-}
-inline float* partials_of(const Call& call) {
-  return static_cast<float*>(call.workspace) + 2 * call.outputs[0].shape.c;
+  if constexpr (Sink::kSums) partials.finish(sink, queue);
 }
 
 // A call of norm.bwd or of conv.dgrad_norm, whose first pass is the caller's to run.
@@ -88,38 +85,34 @@ class NormGradientCall {
             .gated = View<T>(call_.outputs[Op::kGatedDy]),
             .dx = View<T>(writes_dx_first_ ? call_.outputs[Op::kDx] : Operand()),
             .conv_addend = View<T>(conv_addend),
-            .regates = regates_};
+            .regates = regates_,
+            .target = {call_, corrections()}};
   }
 
-  // After the first pass has left `rows` rows of partials_of(call). The formulas are portable/norm.h's.
-  void finish(int rows, Direction direction, const Queue& queue) const {
-    const Operand &x = call_.inputs[Op::kX], &dx = call_.outputs[Op::kDx],
-                  &deferred = call_.outputs[Op::kStillOwed];
-    const Operand scratch{
-        DType::kF32, {1, 1, op::kCorrectionCount, x.shape.c}, x.shape.c, 0, call_.workspace};
-    const View<float> corrections(deferred ? deferred : scratch);
-    const portable::NormGradientTotals totals(call_, corrections);
-    finish_sums<2>(partials_of(call_), rows, x.shape.c, queue,
-                   [=] GYRUS_BODY(int channel, const float* sums) {
-                     totals.write(channel, sums[0],
-                                  sums[1] * totals.norm.moments.scalar(op::kInverseDeviation, channel));
-                   });
-    if (deferred) return;
-
+  void run_second_pass(Direction direction, const Queue& queue) const {
+    if (call_.outputs[Op::kStillOwed]) return;
+    const Operand &x = call_.inputs[Op::kX], &dx = call_.outputs[Op::kDx];
     const Operand& source = writes_dx_first_ ? dx
                             : has_y_         ? call_.outputs[Op::kGatedDy]
                                              : call_.inputs[Op::kDy];
     const CorrectionSink<T> sink{.norm = NormParameters::of_norm(call_),
-                                 .corrections = corrections,
+                                 .corrections = corrections(),
                                  .x = View<T>(x),
                                  .addend = View<T>(writes_dx_first_ ? Operand() : call_.addend),
                                  .dx = View<T>(dx),
                                  .regates = regates_ && !writes_dx_first_,
                                  .is_scaled = writes_dx_first_};
-    stream(View<T>(source), direction, sink, nullptr, queue);
+    stream(View<T>(source), direction, sink, {}, queue);
   }
 
  private:
+  // They go to the next unit of a dense block, or else to the start of the workspace.
+  View<float> corrections() const {
+    if (const Operand& deferred = call_.outputs[Op::kStillOwed]) return View<float>(deferred);
+    const int channels = call_.inputs[Op::kX].shape.c;
+    return View<float>({DType::kF32, {1, 1, op::kCorrectionCount, channels}, channels, 0, call_.workspace});
+  }
+
   const Call& call_;
   bool has_y_, regates_, writes_dx_first_;
 };

@@ -23,6 +23,8 @@ OwnedQueue::OwnedQueue() {
   create(stream_, "create a stream", cudaStreamCreateWithFlags, cudaStreamNonBlocking);
   create(reached_, "create an event", cudaEventCreateWithFlags, cudaEventDisableTiming);
   create(cublas_workspace_, "allocate a workspace", cudaMalloc, kCublasWorkspaceBytes);
+  create(tickets_, "allocate counters", cudaMalloc, kTickets * sizeof(int));
+  check(cudaMemsetAsync(tickets_.get(), 0, kTickets * sizeof(int), stream_.get()), "clear memory");
 
   create(cublas_, "start", cublasCreate);
   // In this order, because setting the stream forgets the workspace.

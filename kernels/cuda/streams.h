@@ -17,14 +17,16 @@ class OwnedQueue {
  public:
   OwnedQueue();
 
-  Queue queue() const { return {stream_.get(), cublas_.get(), cudnn_.get()}; }
+  Queue queue() const {
+    return {stream_.get(), cublas_.get(), cudnn_.get(), static_cast<int*>(tickets_.get())};
+  }
   // Later work on this stream starts after all that `other` has been given so far.
   void wait_for(const OwnedQueue& other) const;
 
  private:
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Owned<cudaEvent_t, cudaEventDestroy> reached_;
-  Owned<void*, cudaFree> cublas_workspace_;
+  Owned<void*, cudaFree> cublas_workspace_, tickets_;
   Owned<cublasHandle_t, cublasDestroy> cublas_;
   Owned<cudnnHandle_t, cudnnDestroy> cudnn_;
 };

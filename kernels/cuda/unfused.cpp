@@ -66,7 +66,8 @@ Kernel prepare(const Call& call, Context& context) {
   for (const Call& part : parts_of(call)) {
     Kernel& kernel = kernels.emplace_back(context.prepare_part(part));
     if (kernel.stream != stream)
-      kernel = Kernels::prepare(part, on_side, {.chosen = {{std::string(part.op), implementation_of(kernel)}}});
+      kernel =
+          Kernels::prepare(part, on_side, {.chosen = {{std::string(part.op), implementation_of(kernel)}}});
     own_bytes = std::max(own_bytes, kernel.workspace_bytes);
   }
   const auto run = [kernels, staged_bytes](const Call& bound) {

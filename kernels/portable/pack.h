@@ -120,7 +120,7 @@ GYRUS_HD Pack<W> load_unchanging(const float* source) {
   if constexpr (W % 4 == 0) {
     Pack<W> pack;
     GYRUS_LANES for (int i = 0; i < W; i += 4) {
-      asm("ld.global.nc.v4.f32 {%0, %1, %2, %3}, [%4];"
+      asm("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];"
           : "=f"(pack.lane[i]), "=f"(pack.lane[i + 1]), "=f"(pack.lane[i + 2]), "=f"(pack.lane[i + 3])
           : "l"(__cvta_generic_to_global(source + i)));
     }

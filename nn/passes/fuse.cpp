@@ -34,6 +34,7 @@ void fuse(Graph& graph, Device& device, std::size_t smallest_recomputed_bytes) {
   if (!has_memory_to_spare(graph, device)) recompute(graph, smallest_recomputed_bytes);
   drop_dead_nodes(graph);
   make_views(graph, device);
+  if (device.is_gpu()) align_rows(graph, device);
 }
 
 }  // namespace gyrus

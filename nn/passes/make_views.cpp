@@ -40,6 +40,19 @@ void place_part(Graph& graph, Device& device, const Node& joined, Tensor part, i
 
 }  // namespace
 
+void align_rows(Graph& graph, Device& device) {
+  for (const Node& node : graph.nodes()) {
+    if (!node.is<op::Linear>() && !node.is<op::LinearDataGradient>() && !node.is<op::LinearWeightGradient>())
+      continue;
+    for (const Tensor matrix : {node.inputs[0], node.inputs[1], node.outputs[0]}) {
+      const int columns = matrix.shape().c, multiple = 16 / static_cast<int>(size_of(matrix.type()));
+      if (columns > multiple && columns % multiple != 0)
+        try_view(graph, device, matrix,
+                 like(matrix, matrix.shape().with_channels(round_up(columns, multiple))), 0);
+    }
+  }
+}
+
 void make_views(Graph& graph, Device& device) {
   // Last to first, so that a whole has found its place before its parts look for theirs.
   const std::vector<Node*> concatenations = graph.find(op::Concat::kName);

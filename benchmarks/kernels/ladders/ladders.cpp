@@ -41,4 +41,18 @@ OpCase adam_case(int parameters) {
           }};
 }
 
+OpCase matrix_product_case(int rows, int inputs, int outputs) {
+  return {"matrix_product", [=](CaseRun& run) {
+            const Tensor x = run.variable({rows, 1, 1, inputs});
+            run.compare(linear(x, run.variable({outputs, 1, 1, inputs})));
+          }};
+}
+
+OpCase convolution_case(Shape x, int outputs, int dilation) {
+  return {"convolution", [=](CaseRun& run) {
+            const Tensor input = run.variable(x), weights = run.variable({outputs, 3, 3, x.c});
+            run.compare(conv(input, weights, {.dilation = dilation, .padding = dilation}));
+          }};
+}
+
 }  // namespace gyrus::ladders

@@ -9,11 +9,11 @@ namespace gyrus::cuda {
 // A block makes 128 pixels of kOutputs channels, and each of its warps 64 of 32.
 template <class T, int kOutputs, bool kTransposed>
 struct Buffers1x1 {
-  static constexpr int kPixels = 128, kThreads = 2 * kOutputs, kStages = kOutputs > 64 ? 4 : 3;
+  static constexpr int kPixels = 128, kThreads = 2 * kOutputs, kStages = 4;
   using Input = Tile<T, kPixels, kChunk, kThreads>;
   using Weights = Tile<T, kTransposed ? kChunk : kOutputs, kTransposed ? kOutputs : kChunk, kThreads>;
   using Output = Tile<T, kPixels, kOutputs, kThreads>;
-  static constexpr int kStageSize = Input::kSize + Weights::kSize;
+  static constexpr int kStageSize = Input::kSize + Weights::kSize, kRingSize = kStages * kStageSize;
 
   static __device__ Input input(int chunk) { return {shared_memory<T>() + chunk % kStages * kStageSize}; }
   static __device__ Weights weights(int chunk) { return {input(chunk).data + Input::kSize}; }
@@ -47,8 +47,12 @@ __device__ void multiply_chunk(float (&result)[4][4][4], int chunk, int first_ro
   }
 }
 
+// On a multiprocessor at once.
+template <int kOutputs>
+inline constexpr int k1x1Blocks = kOutputs == 64 ? 3 : 2;
+
 template <class T, int kOutputs, bool kTransposed, class Sink>
-static __global__ void __launch_bounds__(2 * kOutputs, 256 / kOutputs)
+static __global__ void __launch_bounds__(2 * kOutputs, k1x1Blocks<kOutputs>)
     conv_1x1_kernel(Product<T> product, BlockGrid grid, Sink sink) {
   using Buffers = Buffers1x1<T, kOutputs, kTransposed>;
   constexpr int kAhead = Buffers::kStages - 1;
@@ -57,7 +61,8 @@ static __global__ void __launch_bounds__(2 * kOutputs, 256 / kOutputs)
   const int first_row = warp_index() % 2 * 64, first_column = warp_index() / 2 * 32;
 
   wait_for_earlier_kernel();
-  Sums sums = {0, 0};
+  const auto sums =
+      Buffers::Output::cleared_sums(shared_memory<T>() + Buffers::kRingSize, first_output, product.outputs);
   for (int tile = grid.pixel_block(); tile < grid.tiles; tile += grid.pixel_blocks) {
     const auto pixel_of = rows_from(tile * Buffers::kPixels, product.source.shape.pixels());
     const auto start_loads = [&](int chunk) {
@@ -83,24 +88,23 @@ static __global__ void __launch_bounds__(2 * kOutputs, 256 / kOutputs)
     __syncthreads();
     Buffers::output().write(result, first_row, first_column);
     __syncthreads();
-    Buffers::output().drain(sink, first_output, product.outputs, pixel_of, sums);
+    Buffers::output().drain(sink, pixel_of, sums);
     __syncthreads();
   }
-  if (product.partials == nullptr) return;
-  write_block_sums(sums, Buffers::Output::kVectors, first_output, product.outputs, shared_memory<float>(),
-                   product.partials + grid.pixel_block() * 2 * product.outputs);
+  product.partials.add(sums, grid.pixel_block(), sink);
 }
 
 // The kernel's geometry for one call.
 template <int kOutputs, bool kTransposed>
 struct Conv1x1 {
   using Sizes = Buffers1x1<Float16, kOutputs, kTransposed>;
-  static constexpr std::size_t kSharedBytes = 2 * Sizes::kStages * Sizes::kStageSize;
+  static constexpr std::size_t kSharedBytes = 2 * Sizes::kRingSize + Sizes::Output::kSumBytes;
+  static constexpr int kBlockOutputs = kOutputs;
   BlockGrid grid;
 
   Conv1x1(const Shape& source, int outputs, int /*dilation*/)
       : grid(divide_up(source.pixels(), Sizes::kPixels), divide_up(outputs, kOutputs),
-             resident_blocks(kSharedBytes, 256 / kOutputs)) {}
+             resident_blocks(kSharedBytes, k1x1Blocks<kOutputs>)) {}
 
   template <class T, class Sink>
   void run(const Product<T>& product, const Sink& sink, const Queue& queue) const {

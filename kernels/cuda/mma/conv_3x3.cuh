@@ -81,14 +81,14 @@ static __global__ void __launch_bounds__(k3x3Threads, k3x3Blocks<kOutputs>)
   wait_for_earlier_kernel();
   start_weight_load(weights, layout, product.weights, kTransposed ? 0 : first_output,
                     kTransposed ? first_output : 0);
-  Sums sums = {0, 0};
+  const auto sums = output.cleared_sums(weights + layout.size(), first_output, product.outputs);
   for (int index = grid.pixel_block(); index < grid.tiles; index += grid.pixel_blocks) {
     const MosaicTile tile(mosaic, index);
     float result[kRowsPerWarp][kOutputs / 8][4] = {};
     for (int chunk = 0; chunk < inputs; chunk += kChunk) {
       const unsigned present = input.start_load(product.source, chunk, tile.with_halo());
       end_copy_group();
-      input.template finish_load<0>(product.norm, chunk, present);
+      kTransposed ? wait_for_copies<0>() : input.template finish_load<0>(product.norm, chunk, present);
       __syncthreads();
 #pragma unroll 1
       for (int k = 0; k < kChunk && chunk + k < inputs; k += 16)
@@ -97,24 +97,24 @@ static __global__ void __launch_bounds__(k3x3Threads, k3x3Blocks<kOutputs>)
     }
     output.write(result, first_row * kTileSide, 0);
     __syncthreads();
-    output.drain(sink, first_output, product.outputs, tile.inner(), sums);
+    output.drain(sink, tile.inner(), sums);
     __syncthreads();
   }
-  if (product.partials == nullptr) return;
-  write_block_sums(sums, output.kVectors, first_output, product.outputs, shared_memory<float>(),
-                   product.partials + grid.pixel_block() * 2 * product.outputs);
+  product.partials.add(sums, grid.pixel_block(), sink);
 }
 
 // The kernel's geometry for one call.
 template <int kOutputs, bool kTransposed>
 struct Conv3x3 {
+  static constexpr int kBlockOutputs = kOutputs;
   Mosaic mosaic;
   std::size_t shared_bytes;
   BlockGrid grid;
 
   Conv3x3(const Shape& source, int outputs, int dilation)
       : mosaic(source, dilation),
-        shared_bytes(2 * (HaloTile<Float16>::kSize + WeightLayout(source.c, kOutputs, kTransposed).size())),
+        shared_bytes(2 * (HaloTile<Float16>::kSize + WeightLayout(source.c, kOutputs, kTransposed).size()) +
+                     HaloTile<Float16>::kSumBytes),
         grid(mosaic.tiles(), divide_up(outputs, kOutputs),
              resident_blocks(shared_bytes, k3x3Blocks<kOutputs>)) {}
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/mma/instructions.cuh"
-#include "kernels/cuda/sinks.cuh"
+#include "kernels/cuda/sink_sums.cuh"
 
 // Matrices in shared memory: how they get there, become fragments, and leave for a sink.
 namespace gyrus::cuda {
@@ -82,14 +82,25 @@ struct Tile {
     }
   }
 
-  // Hands the tile to a sink, as the channels from `first_channel` on of a tensor that has `channels`.
+  // Between tiles a thread's sums wait in shared memory, since the product needs all the registers. They are
+  // for the channels from `first_channel` on, of a tensor that has `channels`.
+  static constexpr int kSumBytes = sizeof(Sums) * kThreads;
+  static __device__ BlockSums<kVectorWidth, 2> cleared_sums(void* memory, int first_channel, int channels) {
+    const BlockSums<kVectorWidth, 2> block{static_cast<float*>(memory), kVectors, first_channel, channels};
+    block.put({0, 0});
+    return block;
+  }
+
+  // Hands the tile to a sink.
   template <class Sink, class PixelOf>
-  __device__ void drain(const Sink& sink, int first_channel, int channels, const PixelOf& pixel_of,
-                        Sums& sums) const {
+  __device__ void drain(const Sink& sink, const PixelOf& pixel_of,
+                        const BlockSums<kVectorWidth, 2>& block) const {
     constexpr int kInFlight = kTurns < 4 ? kTurns : 4;
     static_assert(kRows % (kRowStep * kInFlight) == 0);
-    const int channel = first_channel + column();
+    const int channel = block.first_channel + column(), channels = block.channels;
     const auto constants = sink.prepare(channel < channels ? channel : 0);
+    Sums sums;
+    block.get(sums);
 #pragma unroll 1
     for (int turn = 0; turn < kTurns; turn += kInFlight) {
       int pixel[kInFlight];
@@ -107,6 +118,7 @@ struct Tile {
         sink.take(constants, fetched[i], widen<T>(value), pixel[i], channel, sums);
       }
     }
+    block.put(sums);
   }
 };
 
@@ -155,7 +167,7 @@ struct Product {
   View<T> source, weights;
   NormParameters norm;  // of the source, if present
   int outputs;
-  float* partials;  // (pixel block, 2, outputs) for the sink's sums, or null
+  Partials partials;
 };
 
 }  // namespace gyrus::cuda

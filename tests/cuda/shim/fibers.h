@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 // A CUDA block's threads as fibers. Each runs for as long as it can, so a missing barrier gives a wrong
 // result in at least one of the two orders.
@@ -15,6 +16,12 @@ struct Index {
   unsigned x = 0, y = 0;
 };
 inline Index thread_index, block_index, block_size;
+
+inline int tickets[1024];  // for a cuda::Queue
+
+// While this has a value, kernels and the libraries' calls are counted and not run.
+inline std::optional<int> counted_kernels;
+inline bool only_counts() { return counted_kernels && ++*counted_kernels > 0; }
 
 // Throws for a launch that CUDA would refuse, and for a barrier or shuffle that some thread stays out of.
 void run_grid(Index grid, int threads, const std::function<void()>& kernel);

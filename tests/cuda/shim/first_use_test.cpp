@@ -34,7 +34,7 @@ class TriedDevice : public cuda::WithKernels<HostDevice> {
  public:
   explicit TriedDevice(const Path& folder = {}, const DeviceSettings& settings = {})
       : tuner_("shim", folder, std::bind_front(&cuda::Trials::begin, &trials_), INFINITY) {
-    lend({.planner = &planner_}, &tuner_);
+    lend({.main = {.tickets = shim::tickets}, .planner = &planner_}, &tuner_);
     HostDevice::configure(settings);
   }
 

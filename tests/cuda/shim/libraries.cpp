@@ -11,6 +11,7 @@
 #include "kernels/cuda/conv_plan.h"
 #include "kernels/cuda/precision.h"
 #include "nn/transfer.h"
+#include "tests/cuda/shim/fibers.h"
 
 namespace gyrus {
 namespace {
@@ -77,6 +78,7 @@ std::vector<float> product(const ConvProblem& problem, std::vector<float> first,
 
 void convolve(const ConvProblem& problem, void* workspace, cudnnContext*) {
   require_what_cudnn_does(problem);
+  if (shim::only_counts()) return;
   std::memset(workspace, 0xFF, kEngineWorkspaceBytes);  // shows if that overlaps an operand
   const auto values = [&](ConvProblem::Slot slot) { return values_of(problem.operands[slot]); };
 
@@ -155,6 +157,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t, cublasOperation_t transa, cublasOper
   const gyrus::DType type = gyrus::type_of(Ctype);
   if (lda < (plain_a ? m : k) || ldb < (plain_b ? k : n) || ldc < m) return CUBLAS_STATUS_INVALID_VALUE;
   if (Atype != Ctype || Btype != Ctype) return CUBLAS_STATUS_NOT_SUPPORTED;
+  if (gyrus::shim::only_counts()) return CUBLAS_STATUS_SUCCESS;
   const float gain = *static_cast<const float*>(alpha), keep = *static_cast<const float*>(beta);
   for (std::int64_t column = 0; column < n; ++column) {
     for (std::int64_t row = 0; row < m; ++row) {

@@ -30,6 +30,19 @@ inline const shim::Index& blockDim = shim::block_size;
 
 inline void __syncthreads() { shim::wait_for_block(); }
 
+inline int __syncthreads_or(int mine) {
+  static int any = 0;
+  any = 0;
+  __syncthreads();
+  any |= mine;
+  __syncthreads();
+  const int result = any;
+  __syncthreads();
+  return result;
+}
+
+// Blocks and kernels run one at a time.
+inline void __threadfence() {}
 inline void wait_for_earlier_kernel() {}
 
 inline std::vector<std::byte> dynamic_shared_memory;  // of the launch's exact size, and NaN at first
@@ -55,6 +68,7 @@ template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), dim3 grid, Block block, const Queue&,
             const Arguments&... arguments) {
   if (block.shared_bytes > kMostSharedBytes) throw Error("a block cannot have {} bytes", block.shared_bytes);
+  if (shim::only_counts()) return;
   dynamic_shared_memory = std::vector(block.shared_bytes, std::byte{0xFF});
   shim::run_grid(grid, block.threads, [&] { kernel(arguments...); });
 }

@@ -4,10 +4,13 @@
 #include <sanitizer/asan_interface.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "kernels/cuda/conv_plan.h"
+#include "kernels/cuda/divisor.cuh"
 #include "kernels/cuda/with_kernels.h"
 #include "kernels/portable/pack.h"
 #include "nn/models/resnet.h"
@@ -23,7 +26,7 @@ namespace {
 // starts out as NaN. Only memory that has never held an operand stays open: scans are reached by pointers.
 class ShimDevice : public cuda::WithKernels<HostDevice> {
  public:
-  ShimDevice() { lend({.planner = &planner_}); }
+  ShimDevice() { lend({.main = {.tickets = shim::tickets}, .planner = &planner_}); }
 
   Memory allocate(std::size_t bytes) override {
     const std::size_t padded = round_up(bytes + 1, kAlignment);
@@ -44,6 +47,7 @@ class ShimDevice : public cuda::WithKernels<HostDevice> {
                 [&] { std::memcpy(target, source, bytes); });
   }
 
+  bool is_gpu() const override { return true; }
   Kernel prepare(const Call& call) override { return guarded(WithKernels::prepare(call)); }
 
   Kernel guarded(Kernel kernel) {
@@ -166,6 +170,51 @@ TEST(ShimNorms, GiveAResNetTheCpusGradients) {
   expect_gradients_match_cpu({"narrow ResNet", 64, 64, 3, 4, 4, declare}, 4, device, DType::kF16);
 }
 
+// The kernels that a step starts on a GPU, with one for each call of a library.
+TEST(ShimPlans, MultiscaleStartsFewKernels) {
+  ShimDevice device;
+  WorkloadRun run(find_workload("multiscale"), device, DType::kBF16, 32);
+  Program& program = run.step().program();
+  shim::counted_kernels = 0;
+  for (std::size_t step = 0; step < program.steps().size(); ++step) {
+    const Launch launch = program.launch(step);
+    device.WithKernels::prepare(launch.call).run(launch.call);
+  }
+  const int kernels = std::exchange(shim::counted_kernels, std::nullopt).value();
+  fmt::print("{} launches start {} kernels\n", program.steps().size(), kernels);
+  EXPECT_GT(kernels, program.steps().size());
+  EXPECT_LE(kernels, 310);
+}
+
+// The op cases that are there for our own kernels do reach them.
+TEST(ShimPlans, OpCasesReachOurOwnKernels) {
+  ShimDevice device;
+  std::set<std::pair<std::string, std::string>> reached;
+  for (const OpCase& op_case : op_cases()) {
+    CaseRun run(op_case, device, DType::kBF16, Fusion::kOn);
+    for (const Step& step : run.program().steps())
+      reached.emplace(step.node->op, implementation_of(step.kernel));
+  }
+  for (const KernelName& kernel : device.kernels()) {
+    if (kernel.name.starts_with("mma") || kernel.name == "streaming" || kernel.name == "narrow" ||
+        kernel.name == "blocks") {
+      EXPECT_TRUE(reached.contains({kernel.op, kernel.name})) << kernel.op << "=" << kernel.name;
+    }
+  }
+}
+
+TEST(Divisor, AgreesWithDivision) {
+  Random random(5);
+  for (int trial = 0; trial < 20000; ++trial) {
+    const int by = 1 + static_cast<int>(random.below(1 << random.below(31)));
+    const int multiple = static_cast<int>(random.below(INT_MAX / by)) * by;
+    for (const int value : {0, multiple, multiple + by - 1, INT_MAX}) {
+      ASSERT_EQ(value / cuda::Divisor(by), value / by) << value << " / " << by;
+      ASSERT_EQ(value % cuda::Divisor(by), value % by);
+    }
+  }
+}
+
 // ---- The faults that the shim must be able to see ----
 
 TEST(ShimFaults, AMissingBarrierShowsInOneOrder) {
@@ -182,6 +231,21 @@ TEST(ShimFaults, AMissingBarrierShowsInOneOrder) {
   EXPECT_EQ(passed_on(shim::Order::kBackward, true), 7);
   EXPECT_EQ(passed_on(shim::Order::kForward, false), 7);
   EXPECT_EQ(passed_on(shim::Order::kBackward, false), 0);
+}
+
+TEST(ShimFaults, AReadBeforeItsCopyEndsSeesNan) {
+  alignas(16) const float source[4] = {1, 2, 3, 4};
+  alignas(16) float target[4] = {};
+  float early = 0;
+  shim::run_grid({1, 1}, 1, [&] {
+    cuda::start_copy<16>(target, source, true);
+    cuda::end_copy_group();
+    cuda::wait_for_copies<1>();
+    early = target[3];
+    cuda::wait_for_copies<0>();
+  });
+  EXPECT_TRUE(std::isnan(early));
+  EXPECT_EQ(target[3], 4);
 }
 
 TEST(ShimFaults, APartialShuffleIsRefused) {
