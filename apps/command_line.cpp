@@ -73,7 +73,7 @@ CommandLine::CommandLine(const std::string& name, const std::string& summary, co
 bool CommandLine::parse(DeviceOptions& device, std::uint64_t& seed) {
   group("Everywhere");
   option("--device", device.device, "auto, cpu, cuda or cuda:N");
-  setting("--precision", device.precision, "auto is bf16 on a GPU; the CPU has only fp32")
+  setting("--precision", device.precision, "auto is bf16 where the device has its instructions, else fp32")
       ->check(CLI::IsMember({"auto", "fp32", "bf16", "fp16"}));
   option("--threads", device.threads, "CPU threads; all by default")
       ->check(CLI::Range(1, 1024).description(""));

@@ -35,9 +35,10 @@ DeviceSettings settings_for(const Device& device, const DeviceOptions& options) 
 }
 
 DType precision_for(const Device& device, const std::string& name) {
-  if (name == "fp32" || (name == "auto" && !device.is_gpu())) return DType::kF32;
-  if (!device.is_gpu())
-    throw InputError("--precision {} needs a GPU, and the CPU computes in fp32. Leave the option out", name);
+  if (name == "auto") return device.default_precision();
+  if (name == "fp32") return DType::kF32;
+  if (name == "fp16" && !device.is_gpu())
+    throw InputError("--precision fp16 needs a GPU. On the CPU use bf16 or fp32, or leave the option out");
   return name == "fp16" ? DType::kF16 : DType::kBF16;
 }
 
@@ -56,8 +57,8 @@ std::set<std::string> implementations_of(const Device& device, const std::string
 
 Compute open_compute(const DeviceOptions& options) {
   Compute compute{open_device(options.device), DType::kF32, options.fuse ? Fusion::kOn : Fusion::kOff};
-  compute.precision = precision_for(*compute.device, options.precision);
   compute.device->configure(settings_for(*compute.device, options));
+  compute.precision = precision_for(*compute.device, options.precision);
   return compute;
 }
 

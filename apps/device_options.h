@@ -11,7 +11,7 @@ namespace gyrus {
 
 struct DeviceOptions {
   std::string device = "auto";
-  std::string precision = "auto";  // bf16 on a GPU, fp32 on the CPU
+  std::string precision = "auto";  // the device's default_precision()
   int threads = 0;                 // 0: all
   bool fuse = true;
   std::vector<std::string> kernels;  // each OP=NAME

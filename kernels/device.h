@@ -31,6 +31,8 @@ class Device {
   virtual std::string description() const = 0;
   virtual bool is_gpu() const = 0;
   virtual std::size_t free_bytes() const = 0;
+  // What `--precision auto` means. It may depend on the settings.
+  virtual DType default_precision() const { return is_gpu() ? DType::kBF16 : DType::kF32; }
 
   virtual Memory allocate(std::size_t bytes) = 0;
   // Both copies follow all earlier work and are complete on return.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "kernels/conv_geometry.h"
 #include "kernels/loss_ops.h"
 #include "kernels/optimiser_ops.h"
 
@@ -11,15 +12,6 @@
 namespace gyrus::op {
 
 // ---- Convolution and matrix products ----
-
-struct ConvGeometry {
-  int stride = 1, dilation = 1, padding = 0;
-
-  // Along one axis. Less than 1 if the taps do not fit.
-  int outputs(int inputs, int taps) const {
-    return (inputs + 2 * padding - dilation * (taps - 1) - 1 + stride) / stride;
-  }
-};
 
 // x, weights -> y
 struct Conv : ConvGeometry {
@@ -140,7 +132,7 @@ struct NormFold {
   static constexpr std::string_view kName = "norm.fold";
 };
 
-// ---- Changes of resolution ----
+// ---- Changes of resolution, slice by slice ----
 
 struct PoolWindow {
   int height, width, stride, padding = 0;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "kernels/call.h"
+#include "kernels/conv_call.h"
 #include "kernels/device_settings.h"
 
 namespace gyrus {
@@ -19,9 +19,14 @@ struct Implementation {
   Kernel (*prepare)(const Call&, Context&);
   int priority = 0;         // of those that accept a call, the highest runs it
   bool normalises = false;  // only then is it offered a call with normalisation attached
+  DTypes precisions = Context::kUsualPrecisions;  // likewise, it is offered only calls in these
+  bool is_3d = false;  // and only then a convolution with depth, or with settings that differ by axis
 
   bool takes(const Call& call) const {
-    return op == call.op && (normalises || !call.has_norm()) && accepts(call);
+    if (op != call.op || !precisions.contains(call.precision())) return false;
+    const std::optional<ConvCall> convolution = as_convolution(call);
+    return (normalises || !call.has_norm()) && (is_3d || !convolution || convolution->is_2d()) &&
+           accepts(call);
   }
 
   // The kernel's `engine` starts with this implementation's name.

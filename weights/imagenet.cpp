@@ -40,7 +40,7 @@ ImageNetWeights read_import(const Path& path, ModelFile&& file) {
   }
   StoredArrays arrays;
   for (auto& [name, array] : file.arrays) {
-    const auto [n, h, w, c] = array.shape;
+    const auto [n, h, w, c, depth] = array.shape;
     arrays[name] = {{n, h, w, c}, std::move(array.values)};
   }
   return convert_resnet(path, gyrus_layout(config->variant), arrays, config->width);

@@ -55,7 +55,7 @@ class Image {
   }
 
   void add_array(const std::string& path, const Array& array) {
-    const auto [n, h, w, c] = array.shape;
+    const auto [n, h, w, c, depth] = array.shape;
     const std::vector<std::int64_t> axes{n, h, w, c};
     if (!fills(axes, array.values.size())) throw Error("{} does not fill its shape", path);
     const std::vector<hsize_t> extent(axes.begin(), axes.end());

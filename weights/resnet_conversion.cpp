@@ -28,7 +28,7 @@ std::vector<Layer> layers_of(const ResNetConfig& config) {
 }
 
 std::vector<std::int64_t> stored_axes(const Parameter& parameter, const Layer& layer, AxisOrder order) {
-  const auto [out, height, width, in] = parameter.shape;
+  const auto [out, height, width, in, depth] = parameter.shape;
   if (order == AxisOrder::kGyrus) return {out, height, width, in};
   if (parameter.role != Role::kMatrix) return {in};
   const bool is_top = layer.kind == Layer::kTop;

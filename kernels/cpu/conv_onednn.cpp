@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/addend.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/ops.h"
+#include "kernels/cpu/precision.h"
 
 namespace gyrus::cpu {
 namespace {
@@ -15,8 +15,18 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
-memory::desc describe(const Shape& shape, Tag tag = Tag::nhwc) {
-  return {{shape.n, shape.c, shape.h, shape.w}, memory::data_type::f32, tag};
+// oneDNN's 2D kernels are not those that it has for a depth of 1.
+memory::desc describe(const Operand& operand, bool is_2d, bool any_layout = false) {
+  const auto [n, h, w, c, d] = operand.shape;
+  const auto type = operand.type == DType::kBF16 ? memory::data_type::bf16 : memory::data_type::f32;
+  if (is_2d) return {{n, c, h, w}, type, any_layout ? Tag::any : Tag::nhwc};
+  return {{n, c, d, h, w}, type, any_layout ? Tag::any : Tag::ndhwc};
+}
+
+template <int kUnset>
+memory::dims dims_of(op::PerAxis<kUnset> axes, bool is_2d, int less = 0) {
+  if (is_2d) return {axes.h - less, axes.w - less};
+  return {axes.d - less, axes.h - less, axes.w - less};
 }
 
 // With scratchpads of its own, oneDNN would tie a primitive to the thread that made it.
@@ -30,13 +40,13 @@ dnnl::primitive_attr attributes(const dnnl::post_ops& epilogue) {
 // Activations stay channels-last. oneDNN picks the weights' layout, and they are converted at each run.
 class Problem {
  public:
-  Problem(const op::ConvGeometry& geometry, const Shape& x, const Shape& weights, const Shape& y)
-      : x_(describe(x)),
-        weights_(describe(weights, Tag::any)),
-        y_(describe(y)),
-        strides_(2, geometry.stride),
-        gaps_(2, geometry.dilation - 1),
-        padding_(2, geometry.padding) {}
+  explicit Problem(const ConvCall& conv)
+      : x_(describe(conv.x, conv.is_2d())),
+        weights_(describe(conv.weights, conv.is_2d(), true)),
+        y_(describe(conv.y, conv.is_2d())),
+        strides_(dims_of(conv.geometry.stride, conv.is_2d())),
+        gaps_(dims_of(conv.geometry.dilation, conv.is_2d(), 1)),
+        padding_(dims_of(conv.geometry.padding, conv.is_2d())) {}
 
   dnnl::convolution_forward::primitive_desc forward(const memory::desc& bias = {},
                                                     const dnnl::post_ops& epilogue = {}) const {
@@ -72,10 +82,10 @@ class Problem {
 // A primitive with its arguments. Its workspace holds the weights in oneDNN's layout, then the scratchpad.
 class Convolution {
  public:
-  Convolution(const dnnl::primitive_desc& chosen, const memory::desc& blocked, const Shape& weights, int role)
+  Convolution(const dnnl::primitive_desc& chosen, const memory::desc& blocked, const ConvCall& conv, int role)
       : primitive_(chosen),
         engine_name_(chosen.impl_info_str()),
-        plain_(describe(weights), engine(), nullptr),
+        plain_(describe(conv.weights, conv.is_2d()), engine(), nullptr),
         blocked_(argument(role, blocked)),
         scratchpad_(argument(DNNL_ARG_SCRATCHPAD, chosen.scratchpad_desc())),
         writes_weights_(role == DNNL_ARG_DIFF_WEIGHTS),
@@ -131,12 +141,11 @@ Kernel prepare_forward(const Call& call, Context&) {
 #else
   if (call.relu) epilogue.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
 #endif
-  const Shape& weights = call.inputs[1].shape;
+  const ConvCall conv = as_convolution(call).value();
   const auto bias_layout =
-      call.bias ? memory::desc({weights.n}, memory::data_type::f32, Tag::x) : memory::desc();
-  const auto chosen = Problem(call.as<op::Conv>(), call.inputs[0].shape, weights, call.outputs[0].shape)
-                          .forward(bias_layout, epilogue);
-  Convolution convolution(chosen, chosen.weights_desc(), weights, DNNL_ARG_WEIGHTS);
+      call.bias ? memory::desc({conv.weights.shape.n}, memory::data_type::f32, Tag::x) : memory::desc();
+  const auto chosen = Problem(conv).forward(bias_layout, epilogue);
+  Convolution convolution(chosen, chosen.weights_desc(), conv, DNNL_ARG_WEIGHTS);
   const memory x = convolution.argument(DNNL_ARG_SRC, chosen.src_desc());
   const memory y = convolution.argument(DNNL_ARG_DST, chosen.dst_desc());
   const memory bias = call.bias ? convolution.argument(DNNL_ARG_BIAS, bias_layout) : memory();
@@ -150,11 +159,9 @@ Kernel prepare_forward(const Call& call, Context&) {
 }
 
 Kernel prepare_data_gradient(const Call& call, Context&) {
-  const Shape& weights = call.inputs[1].shape;
-  const auto chosen =
-      Problem(call.as<op::ConvDataGradient>(), call.outputs[0].shape, weights, call.inputs[0].shape)
-          .backward<dnnl::convolution_backward_data>();
-  Convolution convolution(chosen, chosen.weights_desc(), weights, DNNL_ARG_WEIGHTS);
+  const ConvCall conv = as_convolution(call).value();
+  const auto chosen = Problem(conv).backward<dnnl::convolution_backward_data>();
+  Convolution convolution(chosen, chosen.weights_desc(), conv, DNNL_ARG_WEIGHTS);
   const memory dy = convolution.argument(DNNL_ARG_DIFF_DST, chosen.diff_dst_desc());
   const memory dx = convolution.argument(DNNL_ARG_DIFF_SRC, chosen.diff_src_desc());
   return convolution.kernel([=](const Call& bound) {
@@ -165,11 +172,9 @@ Kernel prepare_data_gradient(const Call& call, Context&) {
 }
 
 Kernel prepare_weight_gradient(const Call& call, Context&) {
-  const Shape& weights = call.outputs[0].shape;
-  const auto chosen =
-      Problem(call.as<op::ConvWeightGradient>(), call.inputs[0].shape, weights, call.inputs[1].shape)
-          .backward<dnnl::convolution_backward_weights>();
-  Convolution convolution(chosen, chosen.diff_weights_desc(), weights, DNNL_ARG_DIFF_WEIGHTS);
+  const ConvCall conv = as_convolution(call).value();
+  const auto chosen = Problem(conv).backward<dnnl::convolution_backward_weights>();
+  Convolution convolution(chosen, chosen.diff_weights_desc(), conv, DNNL_ARG_DIFF_WEIGHTS);
   const memory x = convolution.argument(DNNL_ARG_SRC, chosen.src_desc());
   const memory dy = convolution.argument(DNNL_ARG_DIFF_DST, chosen.diff_dst_desc());
   return convolution.kernel([=](const Call& bound) {
@@ -183,10 +188,13 @@ Kernel prepare_weight_gradient(const Call& call, Context&) {
 bool dense(const Call& call) { return call.is_dense(); }
 bool dense_and_plain(const Call& call) { return call.is_dense() && !call.has_epilogue(); }
 
-const bool registered =
-    Kernels::add({op::Conv::kName, "onednn", dense, prepare_forward}) &&
-    Kernels::add({op::ConvDataGradient::kName, "onednn", dense_and_plain, prepare_data_gradient}) &&
-    Kernels::add({op::ConvWeightGradient::kName, "onednn", dense_and_plain, prepare_weight_gradient});
+bool add(std::string_view op, bool (*accepts)(const Call&), Kernel (*prepare)(const Call&, Context&)) {
+  return Kernels::add({op, "onednn", accepts, prepare, 0, false, fp32_and_bf16(), true});
+}
+
+const bool registered = add(op::Conv::kName, dense, prepare_forward) &&
+                        add(op::ConvDataGradient::kName, dense_and_plain, prepare_data_gradient) &&
+                        add(op::ConvWeightGradient::kName, dense_and_plain, prepare_weight_gradient);
 
 }  // namespace
 }  // namespace gyrus::cpu

@@ -7,19 +7,19 @@
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/partial_sums.h"
 #include "kernels/cpu/patches.h"
-#include "kernels/cpu/tasks.h"
+#include "kernels/cpu/precision.h"
 
 namespace gyrus::cpu {
 namespace {
 
+template <class T>
 class PatchSum {
  public:
-  PatchSum(const Call& call, op::ConvGeometry geometry, int threads)
-      : x_(call.inputs[0], geometry, call.outputs[0].shape),
+  PatchSum(const Call& call, int threads)
+      : x_(call.inputs[0], as_convolution(call).value().geometry, call.outputs[0].shape),
         dy_(call.inputs[1]),
         norm_(call),
-        partials_{call.outputs[0].as<float>(), static_cast<float*>(call.workspace),
-                  call.outputs[0].shape.size(),
+        partials_{call.outputs[0].as<T>(), static_cast<float*>(call.workspace), call.outputs[0].shape.size(),
                   static_cast<int>(std::bit_floor(std::clamp(dy_.count() / 2048U, 1U, 64U)))},
         threads_(threads) {
     const int across = divide_up(x_.channels(), kBlockSide);
@@ -33,7 +33,7 @@ class PatchSum {
     return (partials_.workspace_size() + threads_ * thread_size()) * sizeof(float);
   }
 
-  void run() const {
+  void run(const Call&) const {
     const int down = divide_up(dy_.channels(), filters_), across = divide_up(x_.channels(), inputs_);
     Tasks tasks(partials_.parts * down * across, threads_);
 #pragma omp parallel num_threads(threads_)
@@ -41,7 +41,7 @@ class PatchSum {
       float* const own =
           partials_.workspace + partials_.workspace_size() + omp_get_thread_num() * thread_size();
       tasks.share([&](int task) {
-        with_best_vectors([=, *this] GYRUS_BODY(auto width) {
+        with_best_vectors<T>([=, *this] GYRUS_BODY(auto width) {
           this->sum_part<width>(task / (down * across), task / across % down * filters_,
                                 task % across * inputs_, own);
         });
@@ -52,7 +52,8 @@ class PatchSum {
 
  private:
   static constexpr int kBlockSide = 256;  // channels
-  static constexpr int kChunk = 96;       // pixels; one row more spreads the strips over the cache
+  static constexpr int kChunk = 96;       // rows of words; one more spreads the strips over the cache
+  static constexpr int kPixels = kChunk * kPerWord<T>;
 
   std::int64_t thread_size() const { return (kChunk + 1) * (inputs_ + filters_) + (filters_ + 1) * inputs_; }
 
@@ -65,47 +66,43 @@ class PatchSum {
       return static_cast<int>(std::int64_t{dy_.count()} * index / partials_.parts);
     };
 
-    for (int first = first_row(part), end = first_row(part + 1); first < end; first += kChunk) {
-      const int rows = std::min(kChunk, end - first), next_rows = std::min(kChunk, end - first - rows);
-      x_.pack<W>({first, rows, first_input, in.channels}, norm_, in);
-      dy_.pack<W>({first, rows, first_filter, out.channels}, {}, out);
-      const int pauses = pauses_in_product<W>(out.channels, rows, in.channels);
+    for (int first = first_row(part), end = first_row(part + 1); first < end; first += kPixels) {
+      const int rows = std::min(kPixels, end - first), next_rows = std::min(kPixels, end - first - rows);
+      x_.template pack<W, SumOver::kRows>({first, rows, first_input, in.channels}, norm_, in);
+      dy_.template pack<W, SumOver::kRows>({first, rows, first_filter, out.channels}, {}, out);
+      const int pauses = pauses_in_product<W>(out.channels, words_of<T>(rows), in.channels);
       auto next_x = x_.lookahead({first + rows, next_rows, first_input, in.channels}, pauses);
       auto next_dy = dy_.lookahead({first + rows, next_rows, first_filter, out.channels}, pauses);
-      multiply<W>(ColumnsOf<W>{out, rows}, in, sums, out.channels, first > first_row(part), [&] GYRUS_BODY() {
-        next_x();
-        next_dy();
-      });
+      multiply<W, T>(ColumnsOf<W>{out, words_of<T>(rows)}, in, sums, out.channels, first > first_row(part),
+                     [&] GYRUS_BODY() {
+                       next_x();
+                       next_dy();
+                     });
     }
     for (int filter = 0; filter < out.channels; ++filter) {
-      float* const target =
-          partials_.part(part) + std::int64_t{first_filter + filter} * x_.channels() + first_input;
+      const std::int64_t start = std::int64_t{first_filter + filter} * x_.channels() + first_input;
       for_each_vector<W>(in.channels, [&] GYRUS_BODY(int channel, int count) {
-        store_first(target + channel, portable::load<W>(sums.at<W>(filter, channel)), count);
+        partials_.set(part, start + channel, portable::load<W>(sums.at<W>(filter, channel)), count);
       });
     }
   }
 
-  Patches x_, dy_;
+  Patches<T> x_, dy_;
   InputNorm norm_;
-  PartialSums partials_;
+  PartialSums<T> partials_;
   int threads_;
   int inputs_, filters_;  // of a block
 };
 
-template <class Op>
-bool add() {
-  const auto accepts = [](const Call& call) { return writes_plain_weights(call); };
-  const auto prepare = [](const Call& call, Context&) {
-    const op::ConvGeometry geometry = geometry_of<Op>(call);
-    const int threads = available_threads();
-    return Kernel{[=](const Call& bound) { PatchSum(bound, geometry, threads).run(); },
-                  PatchSum(call, geometry, threads).workspace_bytes()};
-  };
-  return Kernels::add({Op::kName, "packed", accepts, prepare, 1, true});
+Kernel prepare(const Call& call, Context&) {
+  return with_type_of(call, [&]<class T>() { return kernel_of<PatchSum<T>>(call); });
 }
 
-const bool registered = add<op::ConvWeightGradient>() && add<op::LinearWeightGradient>();
+bool add(std::string_view op) {
+  return Kernels::add({op, "packed", writes_plain_weights, prepare, 1, true, fp32_and_bf16(), true});
+}
+
+const bool registered = add(op::ConvWeightGradient::kName) && add(op::LinearWeightGradient::kName);
 
 }  // namespace
 }  // namespace gyrus::cpu

@@ -20,7 +20,7 @@ class TileConvolution {
         norm_(call),
         result_(call),
         is_gradient_(is_gradient),
-        margin_(is_gradient ? 2 - call.as<op::ConvDataGradient>().padding : call.as<op::Conv>().padding),
+        margin_(is_gradient ? 2 - call.as<op::ConvDataGradient>().padding.w : call.as<op::Conv>().padding.w),
         threads_(threads),
         tiles_(result_.output.shape),
         moments_(call, divide_up(tiles_.count, kTallestTile)),
@@ -118,7 +118,8 @@ class TileConvolution {
                                 portable::store(written + pixels++ * W, value);
                               });
         if (moments_)
-          moments_.add<W>((first + row) / kTallestTile, row % kTallestTile == 0, channel, written, pixels);
+          moments_.add<W>((first + row) / kTallestTile, row % kTallestTile == 0, channel, pixels,
+                          [&] GYRUS_BODY(int i) { return portable::load<W>(written + i * W); });
       }
     }
   }

@@ -65,9 +65,8 @@ class WeightGradient {
     const int filters = std::min(filters_per_task_, dy_.shape.c - first_filter);
     const Spectrum in{memory, group_, x_.shape.c}, out{in.data + in.size(), group_, filters};
     const Spectrum sums{out.data + out.size(), round_up(filters, kTallestTile), x_.shape.c};
-    View<float> dy = dy_, result = dweights_;
+    View<float> dy = dy_;
     dy.data += first_filter;
-    result.data = partials_.part(part);
 
     const int begin = tiles_.count / partials_.parts * part;
     const int end = part + 1 < partials_.parts ? begin + tiles_.count / partials_.parts : tiles_.count;
@@ -90,18 +89,18 @@ class WeightGradient {
     }
     for (int channel = 0; channel < sums.channels; channel += W) {
       for (int filter = 0; filter < filters; ++filter) {
-        transform<kFilterGradient, W>(
-            sums.reader<W>(filter, channel), [&] GYRUS_BODY(int y, int x, const Pack<W>& value) {
-              store_first(result.address(result.pixel(first_filter + filter, y, x), channel), value,
-                          std::min(W, sums.channels - channel));
-            });
+        transform<kFilterGradient, W>(sums.reader<W>(filter, channel), [&] GYRUS_BODY(int y, int x,
+                                                                                      const Pack<W>& value) {
+          const std::int64_t tap = dweights_.pixel(first_filter + filter, y, x);
+          partials_.set(part, tap * dweights_.pitch + channel, value, std::min(W, sums.channels - channel));
+        });
       }
     }
   }
 
   View<float> x_, dy_, dweights_;
   InputNorm norm_;
-  PartialSums partials_;
+  PartialSums<float> partials_;
   int margin_, threads_;
   Tiling tiles_;
   int filters_per_task_;

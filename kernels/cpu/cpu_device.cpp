@@ -7,6 +7,8 @@
 #include <algorithm>
 
 #include "base/memory.h"
+#include "kernels/cpu/vectors.h"
+#include "kernels/cpu/widened.h"
 
 namespace gyrus::cpu {
 namespace {
@@ -20,6 +22,14 @@ class CpuDevice : public Device {
   }
   bool is_gpu() const override { return false; }
   std::size_t free_bytes() const override { return available_memory(); }
+  // A user who chose a kernel wants to see it run.
+  DType default_precision() const override {
+    const bool is_bf16_lacking = std::ranges::any_of(Kernels::all(), [&](const Kernels::Entry& entry) {
+      const KernelName* const choice = settings().choice_for(entry.op);
+      return choice != nullptr && choice->name == entry.name && !entry.precisions.contains(DType::kBF16);
+    });
+    return has_bf16_instructions() && !is_bf16_lacking ? DType::kBF16 : DType::kF32;
+  }
 
   Memory allocate(std::size_t bytes) override {
     bytes = std::max<std::size_t>(bytes, 1);
@@ -46,11 +56,12 @@ class CpuDevice : public Device {
   }
 
   bool supports(const Call& call) override {
-    return call.precision() == DType::kF32 && Kernels::supports(call, settings());
+    return Kernels::supports(is_widened(call) ? widened(call) : call, settings());
   }
   Kernel prepare(const Call& call) override {
-    if (call.precision() != DType::kF32)
-      throw InputError("the CPU computes in fp32 only; use --precision fp32");
+    if (call.precision() == DType::kF16)
+      throw InputError("the CPU has no fp16; use --precision bf16 or fp32");
+    if (is_widened(call)) return with_rounding(call, prepare(widened(call)));
     return Kernels::prepare(call, context_, settings());
   }
   std::function<void()> sequence(std::vector<Launch> launches) override {
@@ -62,12 +73,20 @@ class CpuDevice : public Device {
   std::vector<KernelName> kernels() const override { return Kernels::names(); }
   std::vector<Kernel> alternatives(const Call& call) override {
     std::vector<Kernel> kernels;
+    if (is_widened(call)) {
+      for (const Kernel& kernel : alternatives(widened(call))) kernels.push_back(with_rounding(call, kernel));
+      return kernels;
+    }
     for (const auto* candidate : Kernels::candidates(call, settings()))
       kernels.push_back(candidate->make_kernel(call, context_));
     return kernels;
   }
 
  private:
+  static bool is_widened(const Call& call) {
+    return call.precision() == DType::kBF16 && Kernels::find(plain_form(call)) == nullptr;
+  }
+
   Context context_;
 };
 

@@ -9,7 +9,9 @@
 namespace gyrus::cpu {
 
 // The CPU's kernels share no state; this type only tells their registry from the GPU's.
-struct Context {};
+struct Context {
+  static constexpr DTypes kUsualPrecisions{DType::kF32};
+};
 using Kernels = Registry<Context>;
 
 std::unique_ptr<Device> open_device();

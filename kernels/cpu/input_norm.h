@@ -14,14 +14,20 @@ class InputNorm {
   GYRUS_HD explicit operator bool() const { return static_cast<bool>(moments_); }
 
   // The function from x to relu(norm(x)) for `count` channels, with its constants in registers.
-  template <int W>
+  template <int W, class T = float>
   GYRUS_HD auto at(int channel, int count = W) const {
     const auto read = [&] GYRUS_BODY(const portable::View<float>& source, int row) {
       return load_first<W>(source.address(row, channel), count);
     };
     const auto mean = read(moments_, op::kMean), shift = read(beta_, 0);
     const auto slope = read(moments_, op::kInverseDeviation) * read(gamma_, 0);
-    return [=] GYRUS_BODY(const portable::Pack<W>& x) { return relu((x - mean) * slope + shift); };
+    if constexpr (std::is_same_v<T, float>) {
+      return [=] GYRUS_BODY(const Pack<W>& x) { return relu((x - mean) * slope + shift); };
+    } else {  // a step less. It loses bits where the mean is large, but none that bf16 would keep
+      return [slope, offset = shift - mean * slope] GYRUS_BODY(const Pack<W>& x) {
+        return relu(x * slope + offset);
+      };
+    }
   }
 
  private:

@@ -9,7 +9,8 @@
 namespace gyrus::cpu {
 
 // Runs portable kernels as OpenMP loops over runs of pixels, with vectors along the channels.
-class Launcher : public portable::LauncherBase {
+template <class T>
+class LauncherOf : public portable::LauncherBase {
  public:
   using LauncherBase::LauncherBase;
 
@@ -86,7 +87,7 @@ class Launcher : public portable::LauncherBase {
     tasks.share([&](int run) {
       const auto first = static_cast<int>(pixels * run / runs),
                  end = static_cast<int>(pixels * (run + 1) / runs);
-      with_best_vectors([=] GYRUS_BODY(auto native) { work(native, run, first, end); });
+      with_best_vectors<T>([=] GYRUS_BODY(auto native) { work(native, run, first, end); });
     });
   }
 
@@ -106,5 +107,6 @@ class Launcher : public portable::LauncherBase {
     for (; channel < channels; ++channel) visit(Width<1>(), channel);
   }
 };
+using Launcher = LauncherOf<float>;
 
 }  // namespace gyrus::cpu

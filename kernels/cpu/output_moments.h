@@ -21,14 +21,14 @@ class OutputMoments {
   // The floats that it takes at the start of the workspace.
   std::int64_t size() const { return std::int64_t{parts_} * kSumCount * pitch_; }
 
-  // `values` are `count` vectors, each one pixel's channels from `channel` on.
-  template <int W>
-  GYRUS_HD void add(int part, bool starts_part, int channel, const float* values, int count) const {
-    if (starts_part) portable::store(at(part, kOrigin) + channel, portable::load<W>(values));
+  // value_at(0) to value_at(count - 1) are each one pixel's channels from `channel` on.
+  template <int W, class ValueAt>
+  GYRUS_HD void add(int part, bool starts_part, int channel, int count, const ValueAt& value_at) const {
+    if (starts_part) portable::store(at(part, kOrigin) + channel, value_at(0));
     const Pack<W> origin = portable::load<W>(at(part, kOrigin) + channel);
     Pack<W> distances = 0, squares = 0;
     for (int i = 0; i < count; ++i) {
-      const Pack<W> distance = portable::load<W>(values + i * W) - origin;
+      const Pack<W> distance = value_at(i) - origin;
       distances += distance;
       squares += distance * distance;
     }

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 
+#include "kernels/conv_call.h"
 #include "kernels/cpu/input_norm.h"
 #include "kernels/cpu/lookahead.h"
 #include "kernels/cpu/strips.h"
@@ -10,77 +11,69 @@
 // A convolution is a matrix product with one row for each output pixel: the patch of input that it sees.
 namespace gyrus::cpu {
 
-// A linear layer is a 1x1 convolution.
-template <class Op>
-op::ConvGeometry geometry_of(const Call& call) {
-  if constexpr (std::is_base_of_v<op::ConvGeometry, Op>) return call.as<Op>();
-  return {};
-}
-
-inline bool is_pointwise(const op::ConvGeometry& geometry, const Shape& weights) {
-  return weights.h * weights.w == 1 && geometry.padding == 0;
-}
-
 struct Block {
   int first_row, rows, first_channel, channels;
 };
 
+// The axis of a block that its product sums over. In bf16, neighbours along it share a word.
+enum class SumOver : std::uint8_t { kChannels, kRows };
+
 // That matrix, which exists only a block at a time. Its channels run over the taps, then the tensor's own.
+template <class T>
 class Patches {
  public:
   explicit Patches(const Operand& tensor, op::ConvGeometry geometry = {}, Shape weights = {1, 1, 1, 1})
       : view_(tensor),
         geometry_(geometry),
-        height_(weights.h),
-        width_(weights.w),
-        down_(geometry.outputs(tensor.shape.h, height_)),
-        across_(geometry.outputs(tensor.shape.w, width_)),
-        is_pointwise_(cpu::is_pointwise(geometry, weights)) {}
+        taps_(weights),
+        patches_(geometry.output(tensor.shape, weights)),
+        is_pointwise_(weights.positions() == 1 && geometry.padding.is_unset()),
+        is_strided_(!geometry.stride.is_unset()) {}
 
-  GYRUS_HD int count() const { return view_.shape.n * down_ * across_; }
-  GYRUS_HD int channels() const { return height_ * width_ * view_.shape.c; }
+  GYRUS_HD int count() const { return patches_.pixels(); }
+  GYRUS_HD int channels() const { return taps_.positions() * view_.shape.c; }
 
   // Pointwise patches are pixels of the tensor, and so have addresses.
 
   GYRUS_HD int pixel(int row) const {
-    const int stride = geometry_.stride;
-    if (stride == 1) return row;
-    return view_.pixel(row / (down_ * across_), row / across_ % down_ * stride, row % across_ * stride);
+    if (!is_strided_) return row;
+    const Corner at = corner(row);
+    return view_.pixel(at.first_slice + at.z, at.y, at.x);
   }
-  GYRUS_HD const float* address(int row, int channel) const { return view_.address(pixel(row), channel); }
+  GYRUS_HD const T* address(int row, int channel) const { return view_.address(pixel(row), channel); }
 
   // Larger patches overlap, and so are mostly in the cache already.
   GYRUS_HD auto lookahead(Block block, int calls) const {
     return Lookahead(
-        is_pointwise_ ? block.rows : 0, block.channels, calls,
-        [this, block] GYRUS_BODY(int row) { return address(block.first_row + row, block.first_channel); });
+        is_pointwise_ ? block.rows : 0, words_of<T>(block.channels), calls,
+        [this, block] GYRUS_BODY(int row) {
+          return reinterpret_cast<const float*>(address(block.first_row + row, block.first_channel));
+        });
   }
 
-  // Copies a block to `target`, through the norm if there is one. Rows that only fill a last tile repeat the
-  // last real one, since stale memory might hold denormals, which are slow.
-  template <int W>
-  GYRUS_HD void pack(Block block, const InputNorm& norm, const Strips& target) const {
-    alignas(64) float gathered[W / 2][kGathered];
+  // Copies a block to `target` as words, through the norm if there is one. Rows that only fill a last tile
+  // repeat the last real one, since stale memory might hold denormals, which are slow.
+  template <int W, SumOver kAxis>
+  GYRUS_HD void pack(Block block, const InputNorm& norm, Strips target) const {
+    alignas(64) T gathered[W / 2][kGathered];
     const int step = is_pointwise_ ? block.channels : kGathered;
+    const InputNorm norm_left_to_do = is_pointwise_ ? norm : InputNorm();
     for (int first = 0; first < block.rows; first += W / 2) {
       for (int done = 0; done < block.channels; done += step) {
         const int channel = block.first_channel + done, channels = std::min(step, block.channels - done);
-        std::array<const float*, W / 2> rows;
+        Rows<W> rows;
         for (int i = 0; i < W / 2; ++i) {
           const int row = block.first_row + std::min(first + i, block.rows - 1);
           if (!is_pointwise_) gather<W>(row, channel, channel + channels, norm, gathered[i]);
           rows[i] = is_pointwise_ ? address(row, channel) : gathered[i];
         }
-        for_each_vector<W>(channels, [&] GYRUS_BODY(int offset, int count) {
-          float* const packed = target.at<W>(first, done + offset);
-          const auto copy = [&] GYRUS_BODY(const auto& map) {
-            GYRUS_UNROLL for (int i = 0; i < W / 2; ++i) {
-              portable::store(packed + i * W, map(load_first<W>(rows[i] + offset, count)));
-            }
-          };
-          if (is_pointwise_ && norm) return copy(norm.at<W>(channel + offset, count));
-          copy(std::identity());
-        });
+        if constexpr (kPerWord<T> == 2 && kAxis == SumOver::kRows) {
+          pack_row_pairs<W>(rows, block.rows - first, channel, channels, norm_left_to_do,
+                            {target.at<W>(first / 2, done), target.rows, channels});
+        } else {
+          pack_rows<W>(rows, channel, channels, norm_left_to_do,
+                       {target.at<W>(first, done / kPerWord<T>), target.rows, channels});
+        }
       }
     }
   }
@@ -89,42 +82,115 @@ class Patches {
   static constexpr int kGathered = 256;  // channels at a time
 
   template <int W>
-  GYRUS_HD void gather(int row, int first_channel, int end_channel, const InputNorm& norm,
-                       float* target) const {
+  using Rows = std::array<const T*, W / 2>;
+
+  // Of a patch, in the tensor. It may lie in the padding.
+  struct Corner {
+    int first_slice;  // of its sample
+    int z, y, x;
+  };
+  GYRUS_HD Corner corner(int row) const {
+    const int line = row / patches_.w, slice = line / patches_.h, sample = slice / patches_.d;
+    return {sample * view_.shape.d, (slice - sample * patches_.d) * geometry_.stride.d - geometry_.padding.d,
+            (line - slice * patches_.h) * geometry_.stride.h - geometry_.padding.h,
+            (row - line * patches_.w) * geometry_.stride.w - geometry_.padding.w};
+  }
+
+  template <int W>
+  GYRUS_HD static void pack_rows(const Rows<W>& rows, int first_channel, int channels, const InputNorm& norm,
+                                 Strips target) {
+    for_each_vector<W * kPerWord<T>>(channels, [&] GYRUS_BODY(int offset, int count) {
+      float* const packed = target.at<W>(0, offset / kPerWord<T>);
+      const auto copy = [&] GYRUS_BODY(const auto& words_at) {
+        GYRUS_UNROLL for (int i = 0; i < W / 2; ++i)
+            portable::store(packed + i * W, words_at(rows[i] + offset));
+      };
+      if (!norm) return copy([&] GYRUS_BODY(const T* source) { return load_words<W>(source, count); });
+      const int low_count = std::min(count, W);
+      const auto low = norm.at<W, T>(first_channel + offset, low_count);
+      if constexpr (kPerWord<T> == 1) {
+        copy([&] GYRUS_BODY(const T* source) { return low(load_first<W>(source, count)); });
+      } else {
+        const auto high = norm.at<W, T>(first_channel + offset + W, count - low_count);
+        copy([&] GYRUS_BODY(const T* source) {
+          return pair_neighbours(low(load_first<W>(source, low_count)),
+                                 high(load_first<W>(source + W, count - low_count)));
+        });
+      }
+    });
+  }
+
+  // The partner of an odd last row is zero.
+  template <int W>
+  GYRUS_HD static void pack_row_pairs(const Rows<W>& rows, int real_rows, int first_channel, int channels,
+                                      const InputNorm& norm, Strips target) {
+    for_each_vector<W>(channels, [&] GYRUS_BODY(int offset, int count) {
+      const auto copy = [&] GYRUS_BODY(const auto& pair) {
+        GYRUS_UNROLL for (int i = 0; i < W / 2; i += 2) {
+          const T *const a = rows[i] + offset, *const b = rows[i + 1] + offset;
+          portable::store(target.at<W>(i / 2, offset),
+                          i + 1 < real_rows ? pair(a, b, true) : pair(a, b, false));
+        }
+      };
+      if (!norm) {
+        return copy([&] GYRUS_BODY(const T* a, const T* b, bool has_b) {
+          return pair_up(a, count, b, has_b ? count : 0);
+        });
+      }
+      const auto normalise = norm.at<W, T>(first_channel + offset, count);
+      copy([&] GYRUS_BODY(const T* a, const T* b, bool has_b) {
+        return pair_up(normalise(load_first<W>(a, count)), has_b ? normalise(load_first<W>(b, count)) : 0);
+      });
+    });
+  }
+
+  template <int W>
+  GYRUS_HD void gather(int row, int first_channel, int end_channel, const InputNorm& norm, T* target) const {
     const Shape shape = view_.shape;
-    const int n = row / (down_ * across_), top = row / across_ % down_ * geometry_.stride - geometry_.padding;
-    const int left = row % across_ * geometry_.stride - geometry_.padding;
+    const Corner at = corner(row);
+    const op::PerAxis<1> dilation = geometry_.dilation;
     // Where it can, a whole row of taps moves as one run, for an image's three channels would crawl.
     const bool joins_taps =
-        !norm && geometry_.dilation == 1 && view_.pitch == shape.c && left >= 0 && left + width_ <= shape.w;
-    const int taps_in_run = joins_taps ? width_ : 1, run = taps_in_run * shape.c;
-    const int first_tap = first_channel / run * taps_in_run;
-    int tap_y = first_tap / width_, tap_x = first_tap % width_, skipped = first_channel % run;
+        !norm && dilation.w == 1 && view_.pitch == shape.c && at.x >= 0 && at.x + taps_.w <= shape.w;
+    const int taps_in_run = joins_taps ? taps_.w : 1, run = taps_in_run * shape.c;
+    int tap_z = 0, tap_y = 0, tap_x = 0, skipped = 0;
+    if (first_channel > 0) {
+      const int first_tap = first_channel / run * taps_in_run;
+      tap_z = first_tap / (taps_.h * taps_.w);
+      tap_y = first_tap / taps_.w % taps_.h;
+      tap_x = first_tap % taps_.w;
+      skipped = first_channel % run;
+    }
     for (int left_over = end_channel - first_channel; left_over > 0; skipped = 0) {
-      const int y = top + tap_y * geometry_.dilation, x = left + tap_x * geometry_.dilation;
-      const bool inside = y >= 0 && y < shape.h && x >= 0 && x < shape.w;
+      const int z = at.z + tap_z * dilation.d, y = at.y + tap_y * dilation.h, x = at.x + tap_x * dilation.w;
+      const bool inside = z >= 0 && z < shape.d && y >= 0 && y < shape.h && x >= 0 && x < shape.w;
       const int length = std::min(run - skipped, left_over);
-      const float* const source = inside ? view_.address(view_.pixel(n, y, x), skipped) : nullptr;
-      for_each_vector<W>(length, [&] GYRUS_BODY(int offset, int count) {
-        Pack<W> values = inside ? load_first<W>(source + offset, count) : 0;
-        if (inside && norm) values = norm.at<W>(skipped + offset, count)(values);
-        store_first(target + offset, values, count);
-      });
+      const T* const source =
+          inside ? view_.address(view_.pixel(at.first_slice + z, y, x), skipped) : nullptr;
+      if (inside && norm) {
+        for_each_vector<W>(length, [&] GYRUS_BODY(int offset, int count) {
+          store_first(target + offset,
+                      norm.at<W, T>(skipped + offset, count)(load_first<W>(source + offset, count)), count);
+        });
+      } else {
+        for_each_vector<W * kPerWord<T>>(length, [&] GYRUS_BODY(int offset, int count) {
+          store_words<W>(target + offset, inside ? load_words<W>(source + offset, count) : 0, count);
+        });
+      }
       target += length;
       left_over -= length;
-      tap_x += taps_in_run;
-      if (tap_x == width_) {
-        tap_x = 0;
-        ++tap_y;
-      }
+      if ((tap_x += taps_in_run) < taps_.w) continue;
+      tap_x = 0;
+      if (++tap_y < taps_.h) continue;
+      tap_y = 0;
+      ++tap_z;
     }
   }
 
-  portable::View<float> view_;
+  portable::View<T> view_;
   op::ConvGeometry geometry_;
-  int height_, width_;  // taps
-  int down_, across_;   // patches
-  bool is_pointwise_;
+  Shape taps_, patches_;
+  bool is_pointwise_, is_strided_;
 };
 
 }  // namespace gyrus::cpu

@@ -1,5 +1,6 @@
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/launcher.h"
+#include "kernels/cpu/precision.h"
 #include "kernels/portable/catalogue.h"
 
 namespace gyrus::cpu {
@@ -7,12 +8,12 @@ namespace {
 
 template <class Op>
 Kernel prepare(const Call& call, Context&) {
-  return portable::make_kernel<Op, float, Launcher>(call);
+  return with_type_of(call, [&]<class T>() { return portable::make_kernel<Op, T, LauncherOf<T>>(call); });
 }
 
 template <class... Ops>
 bool add(portable::OpList<Ops...>, bool (*accepts)(const Call&)) {
-  return (Kernels::add({Ops::kName, "portable", accepts, prepare<Ops>}) && ...);
+  return (Kernels::add({Ops::kName, "portable", accepts, prepare<Ops>, 0, false, fp32_and_bf16()}) && ...);
 }
 
 const bool registered =

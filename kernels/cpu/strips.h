@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/cpu/vector_access.h"
+#include "kernels/cpu/words.h"
 
 // The matrix product inside our convolutions, on blocks that lie in one core's cache. A library's GEMM would
 // copy such blocks a second time, and could do nothing else with them while they are there.
@@ -12,7 +12,7 @@ namespace gyrus::cpu {
 // Sizes that must suit every vector width are multiples of these.
 inline constexpr int kWidestVector = 16, kTallestTile = kWidestVector / 2;
 
-// A matrix of rows by channels, stored in strips of one vector's channels.
+// A matrix of words, rows by channels, stored in strips of one vector's channels.
 struct Strips {
   float* data;
   int rows, channels;
@@ -61,34 +61,52 @@ GYRUS_HD void for_each_tile(int rows, int channels, const Visit& visit) {
   }
 }
 
-// Writes or adds one tile of left x right at `result`, in a matrix of `result_rows` rows. `meanwhile` is
-// called after every W steps of the depth.
-template <int W, class Left, class Meanwhile>
+// Rows by Count vectors of a product's sums. Every loop is unrolled, so that they stay in registers.
+template <int W, int Rows, int Count>
+struct TileSums {
+  Pack<W> sums[Count * Rows];
+
+  GYRUS_HD TileSums() { GYRUS_UNROLL for (int i = 0; i < Count * Rows; ++i) sums[i] = 0; }
+
+  // `strip_step` floats lie between the starts of two strips.
+  GYRUS_HD void load(const float* source, std::int64_t strip_step) {
+    GYRUS_UNROLL for (int i = 0; i < Count * Rows; ++i) sums[i] =
+        portable::load<W>(source + i / Rows * strip_step + i % Rows * W);
+  }
+  GYRUS_HD void store(float* target, std::int64_t strip_step) const {
+    GYRUS_UNROLL for (int i = 0; i < Count * Rows; ++i)
+        portable::store(target + i / Rows * strip_step + i % Rows * W, sums[i]);
+  }
+
+  // For each of `steps` along the depth: sums[strip][row] += vectors[strip][step] * scalars[row][step].
+  template <class Arithmetic, int kRowStep, int kDepthStep>
+  GYRUS_HD void add(const float* scalars, const float* vectors, std::int64_t strip_step, int steps) {
+    for (const float* const end = vectors + steps * W; vectors != end; vectors += W, scalars += kDepthStep) {
+      Pack<W> loaded[Count];
+      GYRUS_UNROLL for (int s = 0; s < Count; ++s) loaded[s] = portable::load<W>(vectors + s * strip_step);
+      GYRUS_UNROLL for (int row = 0; row < Rows; ++row) {
+        GYRUS_UNROLL for (int s = 0; s < Count; ++s)
+            multiply_add(Arithmetic(), sums[s * Rows + row], loaded[s], scalars + row * kRowStep);
+      }
+    }
+  }
+};
+
+// Writes or adds one tile of left x right at `result`, in a matrix of `result_rows` rows. The words are of
+// type T. `meanwhile` is called after every W steps of the depth.
+template <int W, class T = float, class Left, class Meanwhile>
 GYRUS_HD void multiply_tile(const Left& left, const Strips& right, ProductTile tile, float* result,
                             int result_rows, bool accumulate, Meanwhile&& meanwhile) {
   const auto with_strips = [&]<int Count> GYRUS_BODY(Width<Count>) {
-    constexpr int kRows = W / 2;
-    const auto place = [&] GYRUS_BODY(int i) { return result + (i / kRows * result_rows + i % kRows) * W; };
-    Pack<W> sums[kRows * Count];
-    GYRUS_UNROLL for (int i = 0; i < kRows * Count; ++i) sums[i] =
-        accumulate ? portable::load<W>(place(i)) : 0;
-    const float* vectors = right.at<W>(0, tile.channel);
-    const std::int64_t strip_step = std::int64_t{right.rows} * W;
+    TileSums<W, W / 2, Count> sums;
+    if (accumulate) sums.load(result, std::int64_t{result_rows} * W);
     for (int first = 0; first < left.depth(); first += W) {
-      const float* scalars = left.at(tile.row, first);
-      for (const float* const end = vectors + std::min(W, left.depth() - first) * W; vectors != end;
-           vectors += W, scalars += Left::kDepthStep) {
-        Pack<W> loaded[Count];
-        GYRUS_UNROLL for (int s = 0; s < Count; ++s) loaded[s] = portable::load<W>(vectors + s * strip_step);
-        GYRUS_UNROLL for (int row = 0; row < kRows; ++row) {
-          GYRUS_UNROLL for (int s = 0; s < Count; ++s) {
-            sums[s * kRows + row] += loaded[s] * scalars[row * Left::kRowStep];
-          }
-        }
-      }
+      sums.template add<T, Left::kRowStep, Left::kDepthStep>(
+          left.at(tile.row, first), right.at<W>(first, tile.channel), std::int64_t{right.rows} * W,
+          std::min(W, left.depth() - first));
       meanwhile();
     }
-    GYRUS_UNROLL for (int i = 0; i < kRows * Count; ++i) portable::store(place(i), sums[i]);
+    sums.store(result, std::int64_t{result_rows} * W);
   };
   if (tile.strips == 3) return with_strips(Width<3>());
   if (tile.strips == 2) return with_strips(Width<2>());
@@ -96,12 +114,12 @@ GYRUS_HD void multiply_tile(const Left& left, const Strips& right, ProductTile t
 }
 
 // The first `rows` of result = left x right, or += that.
-template <int W, class Left, class Meanwhile>
+template <int W, class T = float, class Left, class Meanwhile>
 GYRUS_HD void multiply(const Left& left, const Strips& right, const Strips& result, int rows, bool accumulate,
                        Meanwhile&& meanwhile) {
   for_each_tile<W>(rows, result.channels, [&] GYRUS_BODY(ProductTile tile) {
-    multiply_tile<W>(left, right, tile, result.at<W>(tile.row, tile.channel), result.rows, accumulate,
-                     meanwhile);
+    multiply_tile<W, T>(left, right, tile, result.at<W>(tile.row, tile.channel), result.rows, accumulate,
+                        meanwhile);
   });
 }
 

@@ -53,6 +53,29 @@ GYRUS_HD void store_first(float* target, const Pack<W>& values, int count) {
   paste_first(Width<W>(), whole, count, target);
 }
 
+#ifdef __x86_64__
+template <int W>
+GYRUS_HD Pack<W> load_first(const BFloat16* source, int count) {
+  float lanes[W];
+  portable::widen(source, count, lanes);
+  return portable::load<W>(lanes);
+}
+template <int W>
+GYRUS_HD void store_first(BFloat16* target, const Pack<W>& values, int count) {
+  float lanes[W];
+  portable::store(lanes, values);
+  portable::narrow(lanes, count, target);
+}
+#endif
+
+// The values that a tensor of type T would hold.
+template <class T, int W>
+GYRUS_HD Pack<W> rounded_to(const Pack<W>& values) {
+  T stored[W];
+  portable::store(stored, values);
+  return portable::load<W>(stored);
+}
+
 // visit(first channel, count) for whole vectors, whose count is a constant, and then for what is left.
 template <int W, class Visit>
 GYRUS_HD void for_each_vector(int channels, const Visit& visit) {
@@ -71,8 +94,8 @@ GYRUS_HD Pack<W> load_masked(const float* source, int count) {
 }
 
 // Result::set for the first `count` lanes.
-template <int W>
-GYRUS_HD void set_first(const portable::Result<float>& result, int pixel, int channel, Pack<W> values,
+template <int W, class T>
+GYRUS_HD void set_first(const portable::Result<T>& result, int pixel, int channel, Pack<W> values,
                         int count) {
   if (result.bias) values += load_first<W>(result.bias.address(0, channel), count);
   if (result.addend) values += load_first<W>(result.addend.address(pixel, channel), count);
@@ -87,11 +110,11 @@ GYRUS_HD Pack<W> zip(const Pack<W>& a, const Pack<W>& b, std::integer_sequence<i
   return zipped;
 }
 
-// The columns of a square whose row i is the first `count` values at start_of(i).
-template <int W, class StartOf>
-GYRUS_HD std::array<Pack<W>, W> load_columns(const StartOf& start_of, int count) {
+// The columns of the square whose rows are row_at(0) to row_at(W - 1).
+template <int W, class RowAt>
+GYRUS_HD std::array<Pack<W>, W> transposed(const RowAt& row_at) {
   std::array<Pack<W>, W> square;
-  GYRUS_UNROLL for (int i = 0; i < W; ++i) square[i] = load_first<W>(start_of(i), count);
+  GYRUS_UNROLL for (int i = 0; i < W; ++i) square[i] = row_at(i);
   // Each round of zipping turns the bits of an element's index by one place.
   GYRUS_UNROLL for (int round = 1; round < W; round *= 2) {
     const std::array<Pack<W>, W> before = square;
@@ -101,6 +124,12 @@ GYRUS_HD std::array<Pack<W>, W> load_columns(const StartOf& start_of, int count)
     }
   }
   return square;
+}
+
+// The same where row i is the first `count` floats at start_of(i).
+template <int W, class StartOf>
+GYRUS_HD std::array<Pack<W>, W> load_columns(const StartOf& start_of, int count) {
+  return transposed<W>([&] GYRUS_BODY(int i) { return load_first<W>(start_of(i), count); });
 }
 
 }  // namespace gyrus::cpu

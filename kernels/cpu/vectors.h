@@ -2,6 +2,10 @@
 
 #include <type_traits>
 
+#ifdef __x86_64__
+#include "kernels/portable/bf16_lanes.h"
+#endif
+
 namespace gyrus::cpu {
 
 template <int W>
@@ -9,6 +13,8 @@ using Width = std::integral_constant<int, W>;
 
 // In floats. It is oneDNN's choice, so that ONEDNN_MAX_CPU_ISA limits all kernels alike.
 int vector_width();
+bool has_bf16_instructions();  // AVX512_BF16
+bool has_matrix_tiles();       // AMX
 
 // Calls work(Width<W>), compiled for the widest vectors that this processor has: those of W floats.
 #ifdef __x86_64__
@@ -20,16 +26,27 @@ template <class Work>
 [[gnu::target("avx2,fma"), gnu::flatten]] void with_avx2(Work work) {
   work(Width<8>());
 }
-
+template <class Work>
+[[GYRUS_AVX512_BF16, gnu::flatten]] void with_bf16_vectors(Work work) {
+  work(Width<16>());
+}
 #endif
 
-template <class Work>
+// T is the type of the activations. Kernels are offered bf16 only where the processor has its instructions.
+template <class T = float, class Work>
 void with_best_vectors(const Work& work) {
 #ifdef __x86_64__
-  if (vector_width() == 16) return with_avx512(work);
-  if (vector_width() == 8) return with_avx2(work);
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    with_bf16_vectors(work);
+  } else if (vector_width() == 16) {
+    with_avx512(work);
+  } else if (vector_width() == 8) {
+    with_avx2(work);
+  } else
 #endif
-  work(Width<4>());
+  {
+    work(Width<4>());
+  }
 }
 
 }  // namespace gyrus::cpu

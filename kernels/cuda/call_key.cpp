@@ -1,6 +1,6 @@
 #include "kernels/cuda/call_key.h"
 
-#include "kernels/fused_ops.h"
+#include "kernels/conv_call.h"
 
 namespace gyrus::cuda {
 namespace {
@@ -10,10 +10,7 @@ const Op* settings_of(const Call& call) {
   return std::any_cast<Op>(&call.settings);
 }
 
-std::string text_of(const op::ConvGeometry& geometry) {
-  return fmt::format(", stride {}, dilation {}, padding {}", geometry.stride, geometry.dilation,
-                     geometry.padding);
-}
+std::string text_of(const op::ConvGeometry& geometry) { return ", " + to_string(geometry); }
 
 std::string text_of(const op::NormGradient& gradient) {
   return gradient.through_relu ? ", through a ReLU" : "";
@@ -41,12 +38,8 @@ std::string text_of(const Operand& operand) {
 }  // namespace
 
 std::optional<op::ConvGeometry> product_geometry(const Call& call) {
-  if (const auto* forward = settings_of<op::Conv>(call)) return *forward;
-  if (const auto* to_data = settings_of<op::ConvDataGradient>(call)) return *to_data;
-  if (const auto* to_weights = settings_of<op::ConvWeightGradient>(call)) return *to_weights;
-  const bool is_linear = call.op == op::Linear::kName || call.op == op::LinearDataGradient::kName ||
-                         call.op == op::LinearWeightGradient::kName;
-  return is_linear ? std::optional(op::ConvGeometry()) : std::nullopt;
+  const std::optional<ConvCall> conv = as_convolution(call);
+  return conv && call.op != op::ConvNormGradient::kName ? std::optional(conv->geometry) : std::nullopt;
 }
 
 CallKey key_of(const Call& call) {

@@ -33,6 +33,8 @@ struct Candidate {
 
 // What a device lends to its kernels.
 struct Context {
+  static constexpr DTypes kUsualPrecisions{DType::kF32, DType::kBF16, DType::kF16};
+
   Queue main, side;
   ConvPlanner* planner = nullptr;
   bool deterministic = false;  // a kernel must give the same bits every time

@@ -91,9 +91,9 @@ class Recorder {
   Attributes attributes() const {
     const op::ConvGeometry geometry = problem_.geometry();
     return Attributes()
-        .set_padding({geometry.padding, geometry.padding})
-        .set_stride({geometry.stride, geometry.stride})
-        .set_dilation({geometry.dilation, geometry.dilation});
+        .set_padding({geometry.padding.h, geometry.padding.w})
+        .set_stride({geometry.stride.h, geometry.stride.w})
+        .set_dilation({geometry.dilation.h, geometry.dilation.w});
   }
 
   CudnnTensor product(const CudnnTensor& first, const CudnnTensor& second) {

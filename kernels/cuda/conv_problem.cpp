@@ -13,11 +13,9 @@ op::ConvGeometry ConvProblem::geometry() const {
 std::string signature(const ConvProblem& problem) {
   constexpr std::string_view kSlotNames[kSlotCount] = {"of",    "and",   "to",   "bias",   "addend",
                                                        "scale", "shift", "sums", "squares"};
-  const op::ConvGeometry geometry = problem.geometry();
   std::string text =
-      fmt::format("{}{}{} in {}, stride {}, dilation {}, padding {}",
-                  problem.deterministic ? "deterministic " : "", problem.op, problem.relu ? "+relu" : "",
-                  name_of(problem.precision()), geometry.stride, geometry.dilation, geometry.padding);
+      fmt::format("{}{}{} in {}, {}", problem.deterministic ? "deterministic " : "", problem.op,
+                  problem.relu ? "+relu" : "", name_of(problem.precision()), to_string(problem.geometry()));
   for (int slot = 0; slot < ConvProblem::kSlotCount; ++slot) {
     if (const Operand& operand = problem.operands[slot])
       text += fmt::format(", {} {} in {}", kSlotNames[slot], to_string(operand.shape), operand.pitch);

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/call.h"
-#include "kernels/fused_ops.h"
+#include "kernels/conv_call.h"
 
 // The products that our own kernels are for: those that memory bounds, where fusing saves more than the
 // libraries' better use of the tensor cores gains.
@@ -33,19 +32,9 @@ struct ConvShape {
   op::ConvGeometry geometry;
 
   explicit ConvShape(const Call& call) {
-    if (call.op == op::Conv::kName) {
-      weights = call.inputs[1].shape;
-      geometry = call.as<op::Conv>();
-    } else if (call.op == op::ConvDataGradient::kName) {
-      weights = call.inputs[1].shape;
-      geometry = call.as<op::ConvDataGradient>();
-    } else if (call.op == op::ConvWeightGradient::kName) {
-      weights = call.outputs[0].shape;
-      geometry = call.as<op::ConvWeightGradient>();
-    } else {
-      weights = call.inputs[op::ConvNormGradient::kWeights].shape;
-      geometry = call.as<op::ConvNormGradient>();
-    }
+    const ConvCall conv = as_convolution(call).value();
+    weights = conv.weights.shape;
+    geometry = conv.geometry;
   }
 
   bool is_1x1() const { return weights.h * weights.w == 1 && geometry.stride == 1 && geometry.padding == 0; }

@@ -199,7 +199,7 @@ void run(const op::NormFold&, const Call& call, Launcher& launcher) {
   const View<float> bias(call.outputs[1]);
   const Normaliser norm(call);
   launcher.map(Packs{weights.shape},
-               [=] GYRUS_BODY(auto at) { folded.set(at, weights(at) * norm.slope(at.n)); });
+               [=] GYRUS_BODY(auto at) { folded.set(at, weights(at) * norm.slope(at.n / weights.shape.d)); });
   launcher.map(Scalars{bias.shape}, [=] GYRUS_BODY(Site<1> at) {
     bias.set(at, norm.rescale(at, norm.standardise(at, Pack<1>(0))));
   });

@@ -16,12 +16,15 @@
 #define GYRUS_LANES
 #endif
 
-namespace gyrus::portable {
-
 // The CPU back end's packs are the compiler's vector types, which stay in registers. A GPU's are arrays.
 #if defined(_OPENMP) && !defined(__CUDACC__)
 #define GYRUS_VECTOR_PACKS
+#ifdef __x86_64__
+#include "kernels/portable/bf16_lanes.h"
 #endif
+#endif
+
+namespace gyrus::portable {
 
 template <int W, class T = float>
 struct Lanes {
@@ -99,6 +102,13 @@ GYRUS_HD Pack<W> load(const T* source) {
     pack.lane = *reinterpret_cast<const typename Lanes<W>::Type*>(source);
     return pack;
   }
+#ifdef GYRUS_AVX512_BF16
+  if constexpr (std::is_same_v<T, BFloat16> && W >= 8) {
+    float lanes[W];
+    widen(source, W, lanes);
+    return load<W>(lanes);
+  }
+#endif
   if constexpr (std::is_same_v<T, std::uint8_t> || std::is_same_v<T, std::int16_t>) {
     // Step by step, since the compiler keeps only doublings of the width in registers.
     const auto shorts = __builtin_convertvector(*reinterpret_cast<const typename Lanes<W, T>::Type*>(source),
@@ -149,6 +159,13 @@ GYRUS_HD void store(T* target, const Pack<W>& pack) {
     *reinterpret_cast<typename Lanes<W>::Type*>(target) = pack.lane;
     return;
   }
+#ifdef GYRUS_AVX512_BF16
+  if constexpr (std::is_same_v<T, BFloat16> && W >= 8) {
+    float lanes[W];
+    store(lanes, pack);
+    return narrow(lanes, W, target);
+  }
+#endif
 #endif
   GYRUS_LANES for (int i = 0; i < W; ++i) target[i] = static_cast<T>(pack.lane[i]);
 #endif

@@ -13,7 +13,7 @@ struct Site {
   using Values = Pack<W>;
 
   int pixel, channel;
-  int n, y, x;
+  int n, y, x;  // n counts slices, which in 2D are the samples
 
   // The divisions vanish from bodies that do not use their results.
   GYRUS_HD Site(const Shape& shape, int pixel_index, int first_channel)

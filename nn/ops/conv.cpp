@@ -21,17 +21,15 @@ Tensor record_product(Tensor x, Tensor weights, Shape output, Forward forward, D
 }  // namespace
 
 Tensor conv(Tensor x, Tensor weights, op::ConvGeometry geometry) {
-  const Shape output{x.shape().n, geometry.outputs(x.shape().h, weights.shape().h),
-                     geometry.outputs(x.shape().w, weights.shape().w), weights.shape().n};
-  require_shapes(output.h > 0 && output.w > 0, op::Conv::kName, x, weights,
+  const Shape output = geometry.output(x.shape(), weights.shape());
+  require_shapes(output.d > 0 && output.h > 0 && output.w > 0, op::Conv::kName, x, weights,
                  "the kernel is larger than the padded input");
   return record_product(x, weights, output, op::Conv{geometry}, op::ConvDataGradient{geometry},
                         op::ConvWeightGradient{geometry});
 }
 
 Tensor linear(Tensor x, Tensor weights) {
-  require_shapes(weights.shape().h * weights.shape().w == 1, op::Linear::kName, x, weights,
-                 "the weights must be 1x1");
+  require_shapes(weights.shape().positions() == 1, op::Linear::kName, x, weights, "the weights must be 1x1");
   return record_product(x, weights, x.shape().with_channels(weights.shape().n), op::Linear{},
                         op::LinearDataGradient{}, op::LinearWeightGradient{});
 }

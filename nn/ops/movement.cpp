@@ -6,6 +6,7 @@ namespace {
 // Unfolding and folding are each other's gradient.
 template <class Op, class Reverse>
 Tensor record_windows(Tensor x, Shape output, int step) {
+  if (x.shape().d != 1) throw Error("{}: takes 2D images, and {} has depth", Op::kName, to_string(x.shape()));
   const auto gradient = [=](const Node&, Tensor dy) {
     return std::vector{x.graph().record(Reverse{step}, {dy}, {like(x)})};
   };
@@ -19,8 +20,8 @@ Tensor pad_by_replication(Tensor x, int margin) {
   const auto gradient = [=](const Node&, Tensor dy) {
     return std::vector{x.graph().record(op::PadGradient{margin}, {dy}, {like(x)})};
   };
-  return x.graph().record(op::Pad{margin}, {x}, {like(x, {in.n, in.h + 2 * margin, in.w + 2 * margin, in.c})},
-                          {gradient});
+  return x.graph().record(op::Pad{margin}, {x},
+                          {like(x, in.with_plane(in.h + 2 * margin, in.w + 2 * margin))}, {gradient});
 }
 
 Tensor concat(Tensor a, Tensor b) {

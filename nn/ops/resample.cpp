@@ -8,7 +8,7 @@ Shape pooled_shape(std::string_view op, const Shape& x, const op::PoolWindow& wi
   if (down < 0 || across < 0) {
     throw Error("{}: a {}x{} window does not fit {}", op, window.height, window.width, to_string(x));
   }
-  return {x.n, down / window.stride + 1, across / window.stride + 1, x.c};
+  return x.with_plane(down / window.stride + 1, across / window.stride + 1);
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Tensor upsample(Tensor x, op::Interpolation interpolation) {
   const auto gradient = [=](const Node&, Tensor dy) {
     return std::vector{x.graph().record(op::UpsampleGradient{interpolation}, {dy}, {like(x)})};
   };
-  return x.graph().record(op::Upsample{interpolation}, {x}, {like(x, {in.n, 2 * in.h, 2 * in.w, in.c})},
+  return x.graph().record(op::Upsample{interpolation}, {x}, {like(x, in.with_plane(2 * in.h, 2 * in.w))},
                           {gradient});
 }
 

@@ -50,7 +50,8 @@ std::optional<Match> match_convolution(Graph& graph, Device& device, const Node&
   // With an operand that is shared, the gradient nodes could not be told apart.
   const bool is_alone =
       readers_that_are<op::Conv>(x).size() == 1 && readers_that_are<op::Conv>(weights).size() == 1;
-  if (weights.shape().h != 3 || weights.shape().w != 3 || geometry.stride != 1 || !is_alone) return {};
+  const bool is_3x3 = weights.shape().d == 1 && weights.shape().h == 3 && weights.shape().w == 3;
+  if (!is_3x3 || !geometry.is_2d() || geometry.stride != 1 || !is_alone) return {};
 
   Match match{x,
               {.dilation = geometry.dilation},
@@ -60,7 +61,7 @@ std::optional<Match> match_convolution(Graph& graph, Device& device, const Node&
 
   const op::Pad* pad = source_op<op::Pad, op::PadGradient>(graph, match);
   match.axis.replicates = pad != nullptr && geometry.padding == 0;
-  if ((match.axis.replicates ? pad->margin : geometry.padding) != geometry.dilation) return {};
+  if ((match.axis.replicates ? pad->margin : geometry.padding.w) != geometry.dilation) return {};
   if (match.axis.replicates) absorb_source_op(graph, match);
 
   const op::Upsample* upsampling = source_op<op::Upsample, op::UpsampleGradient>(graph, match);
@@ -71,7 +72,8 @@ std::optional<Match> match_convolution(Graph& graph, Device& device, const Node&
   const bool is_narrow = weights.shape().n < 16 && weights.shape().c >= 2 * weights.shape().n;
   if (match.axis.doubles) return match;
   // A back end that fuses such a convolution's gradient has kernels of its own for it.
-  return is_narrow && !can_attach_norm_gradient(convolution, device) ? std::optional(match) : std::nullopt;
+  const bool has_own_kernels = !match.axis.replicates && can_attach_norm_gradient(convolution, device);
+  return is_narrow && !has_own_kernels ? std::optional(match) : std::nullopt;
 }
 
 std::vector<Tensor> gradients_of(Graph& graph, Tensor result, Tensor dy) {

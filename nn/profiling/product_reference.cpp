@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "kernels/conv_call.h"
 #include "kernels/cpu/vectors.h"
-#include "kernels/ops.h"
 #include "nn/profiling/references.h"
 
 namespace gyrus {
@@ -17,23 +17,38 @@ struct Taps {
   Shape x, weights, y;
   op::ConvGeometry geometry;
 
-  int count() const { return weights.h * weights.w; }
+  int count() const { return weights.positions(); }
   int x_for(int pixel, int tap) const {
-    const int row = pixel / y.w % y.h * geometry.stride + reach(tap / weights.w);
-    const int column = pixel % y.w * geometry.stride + reach(tap % weights.w);
-    return place(x, pixel / (y.h * y.w), row, column);
+    const Place at = place_of(y, pixel), by = reach(tap);
+    const auto& stride = geometry.stride;
+    return pixel_at(x, {at.n, at.z * stride.d + by.z, at.y * stride.h + by.y, at.x * stride.w + by.x});
   }
   int y_for(int pixel, int tap) const {
-    const int row = pixel / x.w % x.h - reach(tap / weights.w), column = pixel % x.w - reach(tap % weights.w);
-    if (row % geometry.stride != 0 || column % geometry.stride != 0) return -1;
-    return place(y, pixel / (x.h * x.w), row / geometry.stride, column / geometry.stride);
+    const Place at = place_of(x, pixel), by = reach(tap);
+    const auto step_back = [](int place, int stride) { return place % stride == 0 ? place / stride : -1; };
+    const auto& stride = geometry.stride;
+    return pixel_at(y, {at.n, step_back(at.z - by.z, stride.d), step_back(at.y - by.y, stride.h),
+                        step_back(at.x - by.x, stride.w)});
   }
 
  private:
-  int reach(int index) const { return index * geometry.dilation - geometry.padding; }
-  static int place(const Shape& shape, int image, int row, int column) {
-    const bool inside = row >= 0 && row < shape.h && column >= 0 && column < shape.w;
-    return inside ? (image * shape.h + row) * shape.w + column : -1;
+  struct Place {
+    int n, z, y, x;
+  };
+
+  static Place place_of(const Shape& shape, int pixel) {
+    return {pixel / shape.positions(), pixel / (shape.h * shape.w) % shape.d, pixel / shape.w % shape.h,
+            pixel % shape.w};
+  }
+  static int pixel_at(const Shape& shape, Place at) {
+    const bool inside =
+        at.z >= 0 && at.z < shape.d && at.y >= 0 && at.y < shape.h && at.x >= 0 && at.x < shape.w;
+    return inside ? ((at.n * shape.d + at.z) * shape.h + at.y) * shape.w + at.x : -1;
+  }
+  Place reach(int tap) const {
+    const Place at = place_of(weights, tap);
+    const auto& [stride, dilation, padding] = geometry;
+    return {0, at.z * dilation.d - padding.d, at.y * dilation.h - padding.h, at.x * dilation.w - padding.w};
   }
 };
 
@@ -83,28 +98,17 @@ void weight_gradient(const Taps& taps, const float* x, const float* dy, float* d
   }
 }
 
-template <class ConvOp, class LinearOp>
-std::optional<op::ConvGeometry> geometry_of(const Call& call) {
-  if (call.op == ConvOp::kName) return call.as<ConvOp>();
-  return call.op == LinearOp::kName ? std::optional(op::ConvGeometry()) : std::nullopt;
-}
-
 }  // namespace
 
 bool run_product_reference(const Call& call) {
-  if (call.inputs.size() != 2) return false;
-  const Operand &first = call.inputs[0], &second = call.inputs[1], &result = call.outputs[0];
-  if (const auto forward = geometry_of<op::Conv, op::Linear>(call)) {
-    apply_weights({first.shape, second.shape, result.shape, *forward}, true, first, second.as<float>(),
-                  result);
-  } else if (const auto to_data = geometry_of<op::ConvDataGradient, op::LinearDataGradient>(call)) {
-    apply_weights({result.shape, second.shape, first.shape, *to_data}, false, first, second.as<float>(),
-                  result);
-  } else if (const auto to_weights = geometry_of<op::ConvWeightGradient, op::LinearWeightGradient>(call)) {
-    weight_gradient({first.shape, result.shape, second.shape, *to_weights}, first.as<float>(),
-                    second.as<float>(), result.as<float>());
+  const std::optional<ConvCall> conv = as_convolution(call);
+  if (!conv || call.op == op::ConvNormGradient::kName) return false;
+  const Taps taps{conv->x.shape, conv->weights.shape, conv->y.shape, conv->geometry};
+  if (conv->direction == ConvCall::Direction::kToWeights) {
+    weight_gradient(taps, conv->x.as<float>(), conv->y.as<float>(), conv->weights.as<float>());
   } else {
-    return false;
+    apply_weights(taps, conv->direction == ConvCall::Direction::kForward, conv->source(),
+                  conv->weights.as<float>(), conv->target());
   }
   return true;
 }

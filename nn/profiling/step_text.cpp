@@ -15,7 +15,8 @@ void append(std::string& text, std::string_view word, bool applies = true) {
 std::string shape_text(Tensor tensor) {
   const Operand operand = to_operand(tensor);
   const Shape& shape = operand.shape;
-  return fmt::format("{}x{}x{}x{}{}", shape.n, shape.h, shape.w, shape.c,
+  const std::string depth = shape.d > 1 ? fmt::format("{}x", shape.d) : "";
+  return fmt::format("{}x{}{}x{}x{}{}", shape.n, depth, shape.h, shape.w, shape.c,
                      operand.is_dense() ? "" : fmt::format("/{}", operand.pitch));
 }
 
@@ -43,9 +44,9 @@ std::string geometry_text(const Node& node) {
   std::string text;
   if (const auto* conv = settings_of<op::ConvGeometry, op::Conv, op::ConvDataGradient, op::ConvWeightGradient,
                                      op::ConvNormGradient>(node)) {
-    append(text, fmt::format("s{}", conv->stride), conv->stride != 1);
-    append(text, fmt::format("d{}", conv->dilation), conv->dilation != 1);
-    append(text, fmt::format("p{}", conv->padding), conv->padding != 0);
+    append(text, "s" + to_string(conv->stride), !conv->stride.is_unset());
+    append(text, "d" + to_string(conv->dilation), !conv->dilation.is_unset());
+    append(text, "p" + to_string(conv->padding), !conv->padding.is_unset());
   }
   if (const auto* pool = settings_of<op::PoolWindow, op::MaxPool, op::MaxPoolGradient, op::AveragePool,
                                      op::AveragePoolGradient>(node)) {

@@ -45,7 +45,7 @@ OpCase convolution_case(Shape x, Shape weights, op::ConvGeometry geometry, int v
     } else {
       run.differentiate(source + input);  // so that the data gradient accumulates
     }
-    const Shape output{x.n, geometry.outputs(x.h, weights.h), geometry.outputs(x.w, weights.w), weights.n};
+    const Shape output = geometry.output(x, weights);
     if (variant % 3 == 0) {
       const Tensor y = conv(source, run.variable(weights), geometry);
       run.compare(batch_moments(y, 1e-3F));
@@ -54,9 +54,9 @@ OpCase convolution_case(Shape x, Shape weights, op::ConvGeometry geometry, int v
     const Tensor bias = run.fp32_variable(vector_shape(weights.n)), addend = run.variable(output);
     run.differentiate(add_bias(conv(source, run.variable(weights), geometry), bias) + addend);
   };
-  return {fmt::format("{} by {}, stride {}, dilation {}, padding {}, variant {}", to_string(x),
-                      to_string(weights), geometry.stride, geometry.dilation, geometry.padding, variant),
-          record};
+  return {
+      fmt::format("{} by {}, {}, variant {}", to_string(x), to_string(weights), to_string(geometry), variant),
+      record};
 }
 
 void expect_right_on_any_threads(const std::string& name, const OpCase& op_case, int other_threads,

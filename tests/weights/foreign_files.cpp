@@ -51,7 +51,7 @@ std::vector<Names> layer_names() {
 }
 
 StoredArray stored_weights(const Array& array, bool torch, bool is_top) {
-  const auto [outs, rows, columns, ins] = array.shape;
+  const auto [outs, rows, columns, ins, depth] = array.shape;
   StoredArray stored{{rows, columns, ins, outs}, array.values};
   if (torch) stored.axes = {outs, ins, rows, columns};
   if (is_top) stored.axes = {torch ? outs : ins, torch ? ins : outs};

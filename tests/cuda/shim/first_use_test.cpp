@@ -8,6 +8,7 @@
 #include "kernels/cuda/trials.h"
 #include "kernels/cuda/with_kernels.h"
 #include "optim/step_check.h"
+#include "tests/cuda/shim/fibers.h"
 #include "tests/kernels/support/device_checks.h"
 #include "tests/kernels/support/host_device.h"
 #include "tests/support/files.h"

@@ -1,0 +1,171 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/cpu/launcher.h"
+#include "kernels/cpu/output_moments.h"
+#include "kernels/fused_ops.h"
+
+// What happens to a product's results while they are in the cache. A sink gets them a strip at a time. Its
+// sums over pixels are kept in parts that depend on the shape alone, so the number of threads cannot change
+// them.
+namespace gyrus::cpu {
+
+// One vector of channels at several pixels.
+struct ResultStrip {
+  int part;
+  bool starts_part;
+  int channel, count;
+  std::span<const int> pixels;
+  float* values;  // (pixels, W); a sink may overwrite them
+};
+
+template <bool kForWriting, class T>
+GYRUS_HD void prefetch(const portable::View<T>& tensor, int pixel, int channel, int channels) {
+  for (int done = 0; tensor && done < channels; done += 64 / sizeof(T))
+    __builtin_prefetch(tensor.address(pixel, channel + done), kForWriting);
+}
+
+// Writes outputs[0] through the call's epilogue, and measures it if statistics are attached.
+template <class T>
+class OutputSink {
+ public:
+  OutputSink(const Call& call, int parts) : result_(call), moments_(call, parts) {}
+
+  // The floats that it takes at the start of the workspace.
+  std::int64_t size() const { return moments_.size(); }
+
+  GYRUS_HD void expect(int pixel, int channel, int channels) const {
+    prefetch<true>(result_.output, pixel, channel, channels);
+    if (result_.addend.data != result_.output.data) prefetch<false>(result_.addend, pixel, channel, channels);
+  }
+
+  template <int W>
+  GYRUS_HD void write(const ResultStrip& strip) const {
+    const auto [part, starts_part, channel, count, pixels, values] = strip;
+    const portable::Result<T> result = result_;  // a copy, which no store can change, stays in registers
+    if (!moments_) {
+      const float* next = values;
+      for (const int pixel : pixels)
+        set_first(result, pixel, channel, portable::load<W>(std::exchange(next, next + W)), count);
+      return;
+    }
+    // Statistics come with no epilogue. They are those of the values as they are stored.
+    moments_.add<W>(part, starts_part, channel, static_cast<int>(pixels.size()), [&] GYRUS_BODY(int i) {
+      const Pack<W> value = rounded_to<T>(portable::load<W>(strip.values + i * W));
+      store_first(result.output.address(strip.pixels[i], strip.channel), value, strip.count);
+      return value;
+    });
+  }
+
+  // For every thread of a parallel region to call, and then for one thread after it.
+  void finish() const { moments_.finish(); }
+  void run_second_pass(const Call&) const {}
+
+ private:
+  portable::Result<T> result_;
+  OutputMoments moments_;
+};
+
+// conv.dgrad_norm: the first pass of norm.bwd, whose formula is in kernels/portable/norm.h, with the product
+// as dy.
+template <class T>
+class NormGradientSink {
+ public:
+  NormGradientSink(const Call& call, int parts)
+      : x_(call.inputs[Op::kX]),
+        y_(call.inputs[Op::kY]),
+        conv_addend_(call.inputs[Op::kConvAddend]),
+        gated_(call.outputs[Op::kGatedDy]),
+        dx_(call),
+        norm_(call),
+        regates_(call.as<Op>().through_relu && !y_),
+        defers_(static_cast<bool>(call.outputs[Op::kStillOwed])),
+        parts_(parts),
+        pitch_(round_up(x_.shape.c, kWidestVector)),
+        sums_(static_cast<float*>(call.workspace)) {}
+
+  // The parts' two sums, and then the corrections.
+  std::int64_t size() const { return std::int64_t{parts_ + 1} * op::kCorrectionCount * pitch_; }
+
+  GYRUS_HD void expect(int pixel, int channel, int channels) const {
+    prefetch<false>(x_, pixel, channel, channels);
+    prefetch<false>(y_, pixel, channel, channels);
+    prefetch<false>(conv_addend_, pixel, channel, channels);
+    prefetch<true>(writes_dx() ? dx_.output : gated_, pixel, channel, channels);
+  }
+
+  template <int W>
+  GYRUS_HD void write(const ResultStrip& strip) const {
+    const NormGradientSink self = *this;  // a copy, which no store can change, stays in registers
+    const int channel = strip.channel, count = strip.count;
+    const auto read = [&] GYRUS_BODY(const auto& tensor, int pixel) {
+      return load_first<W>(tensor.address(pixel, channel), count);
+    };
+    const Pack<W> mean = read(norm_.moments, op::kMean), scale = read(norm_.moments, op::kInverseDeviation);
+    const Pack<W> beta = read(norm_.beta, 0), slope = read(norm_.gamma, 0) * scale;
+    Pack<W> sum_of_g = 0, sum_of_gx = 0;
+    const float* next = strip.values;
+    for (const int pixel : strip.pixels) {
+      const Pack<W> centred = read(self.x_, pixel) - mean;
+      Pack<W> g = portable::load<W>(std::exchange(next, next + W));
+      if (self.conv_addend_) g += read(self.conv_addend_, pixel);
+      if (self.regates_) g = if_greater(centred * slope + beta, 0, g, 0);
+      if (self.y_) {
+        g = if_greater(read(self.y_, pixel), 0, g, 0);
+        store_first(self.gated_.address(pixel, channel), g, count);
+      }
+      if (self.writes_dx()) set_first(self.dx_, pixel, channel, g * slope, count);
+      sum_of_g += g;
+      sum_of_gx += g * centred;
+    }
+    const auto add_to = [&] GYRUS_BODY(int which, const Pack<W>& term) {
+      float* const total = sums(strip.part, which) + channel;
+      portable::store(total, strip.starts_part ? term : portable::load<W>(total) + term);
+    };
+    add_to(op::kOffset, sum_of_g);
+    add_to(op::kTilt, sum_of_gx * scale);
+  }
+
+  void finish() const {}
+
+  // dx -= offset + tilt * x_hat, unless a later op does that.
+  void run_second_pass(const Call& call) const {
+    const portable::View<float> corrections(
+        defers_ ? call.outputs[Op::kStillOwed]
+                : Operand{DType::kF32, {1, 1, op::kCorrectionCount, x_.shape.c}, pitch_, 0, sums(parts_, 0)});
+    float* const totals = sums(0, 0);
+    for (int part = 1; part < parts_; ++part) {
+      const float* const terms = sums(part, 0);
+#pragma omp simd
+      for (int i = 0; i < op::kCorrectionCount * pitch_; ++i) totals[i] += terms[i];
+    }
+    const portable::NormGradientTotals finished(call, corrections);
+    for (int c = 0; c < x_.shape.c; ++c) finished.write(c, sums(0, op::kOffset)[c], sums(0, op::kTilt)[c]);
+    if (defers_) return;
+
+    LauncherOf<T>(call, false).map(portable::Packs{x_.shape}, [*this, corrections] GYRUS_BODY(auto at) {
+      const auto excess = correction(corrections, at, norm_.standardise(at, x_(at)));
+      if (writes_dx()) return dx_.output.set(at, dx_.output(at) - excess);
+      dx_.set(at, gated_(at) * norm_.slope(at) - excess);
+    });
+  }
+
+ private:
+  using Op = op::ConvNormGradient;
+
+  // Otherwise the second pass starts from the gated dy, which is written in any case.
+  GYRUS_HD bool writes_dx() const { return defers_ || !y_; }
+  GYRUS_HD float* sums(int part, int which) const {
+    return sums_ + (std::int64_t{part} * op::kCorrectionCount + which) * pitch_;
+  }
+
+  portable::View<T> x_, y_, conv_addend_, gated_;
+  portable::Result<T> dx_;
+  portable::Normaliser norm_;
+  bool regates_, defers_;
+  int parts_, pitch_;
+  float* sums_;
+};
+
+}  // namespace gyrus::cpu
