@@ -12,10 +12,9 @@ int run_bench(const BenchOptions& options) {
   if (!options.op.empty()) return run_bench_op(options);
   const ChosenWorkload chosen(options);
   const auto run = chosen.start(chosen.compute.fusion);
-  TrainingStep& step = run->step();
   const auto time_one = [&] {
     const Stopwatch clock;
-    step.run();
+    run->run();
     chosen.compute.device->synchronize();
     return clock.seconds();
   };
@@ -26,14 +25,14 @@ int run_bench(const BenchOptions& options) {
   const Stopwatch clock;
   while (options.steps > 0 ? std::ssize(times) < options.steps : times.size() < 5 || clock.seconds() < 5)
     times.push_back(time_one());
-  const op::StepState state = step.adam().read_state();
-  const float loss = state.losses[(state.step - 1) % op::StepState::kHistory];
-  if (!std::isfinite(loss))
-    throw Error("{}: the loss is {}, so the timing means nothing", options.workload, loss);
+  const float result = run->result();
+  const char* const result_name = options.infer ? "mean_logit" : "loss";
+  if (!std::isfinite(result))
+    throw Error("{}: the {} is {}, so the timing means nothing", options.workload, result_name, result);
 
   const double seconds = quantile(times, 0.5);
   double flops = 0;  // that the result needs, and so without those spent on saving memory
-  for (const Step& planned : step.program().steps())
+  for (const Step& planned : run->program().steps())
     flops += planned.node->is_recomputed ? 0 : planned.node->rules.flops;
   if (options.json) {
     auto json = chosen.described<OrderedJson>();
@@ -41,14 +40,14 @@ int run_bench(const BenchOptions& options) {
                  {"samples_per_s", chosen.batch / seconds},
                  {"step_ms", seconds * 1e3},
                  {"gflop_per_s", flops / seconds / 1e9},
-                 {"kernels", step.program().steps().size()},
-                 {"peak_bytes", step.peak_bytes()},
-                 {"loss", loss}});
+                 {"kernels", run->program().steps().size()},
+                 {"peak_bytes", run->peak_bytes()},
+                 {result_name, result}});
     fmt::print("{}", json_text(json));
   } else {
     fmt::print("{}\n{:.1f} samples/s, {:.1f} ms a step (median of {}), {:.0f} GFLOP/s, {} MB\n",
                chosen.heading(), chosen.batch / seconds, seconds * 1e3, times.size(), flops / seconds / 1e9,
-               step.peak_bytes() >> 20);
+               run->peak_bytes() >> 20);
   }
   return 0;
 }

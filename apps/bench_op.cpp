@@ -43,7 +43,7 @@ void try_kernels(DistinctCall& distinct, IsolatedCall call) {
 void add_calls(std::vector<DistinctCall>& calls, const ChosenWorkload& chosen, const std::string& op,
                Fusion fusion) {
   const auto run = chosen.start(fusion);
-  Program& program = run->step().program();
+  Program& program = run->program();
   const std::size_t known = calls.size();
   for (std::size_t step = 0; step < program.steps().size(); ++step) {
     const CallText text = describe(*program.steps()[step].node);
@@ -55,8 +55,8 @@ void add_calls(std::vector<DistinctCall>& calls, const ChosenWorkload& chosen, c
   if (calls.size() == known) return;
 
   // In a second step Adam has moments, and at this rate its update is large enough for an error to show.
-  run->step().run();
-  run->step().adam().set_schedule({.peak_rate = 0.1F});
+  run->run();
+  if (chosen.mode == Mode::kTraining) run->step().adam().set_schedule({.peak_rate = 0.1F});
   Stepper stepper(program);
   Progress progress(fusion == Fusion::kOn ? "fused calls" : "plain calls", "shapes");
   for (std::size_t i = known; i < calls.size(); ++i) {

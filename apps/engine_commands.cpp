@@ -11,6 +11,7 @@ void add_workload_options(CommandLine& line, WorkloadOptions& options) {
   line.option("WORKLOAD", options.workload, workload_names())->required();
   line.option("--batch", options.batch, "Samples in a step")->check(between(1, 8192));
   line.option("--size", options.size, "Height and width of the images")->type_name("HxW");
+  line.flag("--infer", options.infer, "The forward pass alone, as in prediction");
 }
 
 int bench(CommandLine& line) {
@@ -43,7 +44,7 @@ int check(CommandLine& line) {
 }
 
 constexpr Command kCommands[] = {
-    {"bench", "Time training steps", "multiscale --batch 32", bench},
+    {"bench", "Time training steps, or the forward pass", "multiscale --batch 32", bench},
     {"explain", "Show a training step kernel by kernel, with its times",
      "compact --batch 2 --trace step.json", explain},
     {"check", "Test the GPU against the CPU, and write a file for a bug report", "--device cuda", check},

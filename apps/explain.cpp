@@ -50,11 +50,11 @@ struct Profile {
 
 Profile measure(const ChosenWorkload& chosen, int steps) {
   const auto run = chosen.start(chosen.compute.fusion);
-  Program& program = run->step().program();
+  Program& program = run->program();
   Profile profile{.roofline = measure_roofline(program.device(), chosen.compute.precision),
                   .arena_bytes = program.arena_bytes(),
-                  .peak_bytes = run->step().peak_bytes()};
-  run->step().run();  // touches the memory, and lets the libraries load their code
+                  .peak_bytes = run->peak_bytes()};
+  run->run();  // touches the memory, and lets the libraries load their code
   const std::vector<double> seconds = time_steps(program, steps);
   const std::vector<std::size_t> live = live_bytes(program);
 
@@ -173,7 +173,7 @@ OrderedJson trace_of(const Profile& profile) {
 int run_explain(const ExplainOptions& options) {
   const ChosenWorkload chosen(options);
   if (options.dot) {
-    fmt::print("{}", dot_graph(chosen.plan(chosen.compute.fusion)->step().program()));
+    fmt::print("{}", dot_graph(chosen.plan(chosen.compute.fusion)->program()));
     return 0;
   }
   const Profile profile = measure(chosen, options.steps);

@@ -35,7 +35,8 @@ ChosenWorkload::ChosenWorkload(const WorkloadOptions& options)
     : workload(sized_workload(options)),
       compute(open_compute(options.device)),
       batch(options.batch),
-      seed(options.seed) {
+      seed(options.seed),
+      mode(options.infer ? Mode::kInference : Mode::kTraining) {
   if (batch == 0) batch = workload.batch_for(*compute.device);
   if (std::int64_t{batch} * workload.height * workload.width > kMostPixels) {
     throw InputError("a batch of {} images of {}x{} has more than {} pixels. Use a smaller --batch or --size",
@@ -45,24 +46,24 @@ ChosenWorkload::ChosenWorkload(const WorkloadOptions& options)
 }
 
 std::unique_ptr<WorkloadRun> ChosenWorkload::plan(Fusion fusion) const {
-  return std::make_unique<WorkloadRun>(workload, *compute.device, compute.precision, batch, fusion);
+  return std::make_unique<WorkloadRun>(workload, *compute.device, compute.precision, batch, fusion, mode);
 }
 
 std::unique_ptr<WorkloadRun> ChosenWorkload::start(Fusion fusion) const {
   auto run = plan(fusion);
-  if (run->step().program().arena_bytes() > compute.device->free_bytes()) {
+  if (run->program().arena_bytes() > compute.device->free_bytes()) {
     throw InputError(
         "a batch of {} images of {}x{} needs {} MB, and the device has {}. Use a smaller --batch or --size",
-        batch, workload.height, workload.width, run->step().peak_bytes() >> 20,
-        compute.device->free_bytes() >> 20);
+        batch, workload.height, workload.width, run->peak_bytes() >> 20, compute.device->free_bytes() >> 20);
   }
   run->fill(seed);
   return run;
 }
 
 std::string ChosenWorkload::heading() const {
-  return fmt::format("{}, batch {} of {}x{}, {}, on {}", workload.name, batch, workload.height,
-                     workload.width, name_of(compute.precision), compute.device->description());
+  return fmt::format("{}{}, batch {} of {}x{}, {}, on {}", workload.name,
+                     mode == Mode::kTraining ? "" : ", inference", batch, workload.height, workload.width,
+                     name_of(compute.precision), compute.device->description());
 }
 
 }  // namespace gyrus

@@ -11,8 +11,9 @@ namespace gyrus {
 // What `bench` and `explain` share.
 struct WorkloadOptions {
   std::string workload;
-  int batch = 0;     // 0: the workload's own for this device
-  std::string size;  // HxW; empty for the workload's own
+  int batch = 0;       // 0: the workload's own for this device
+  std::string size;    // HxW; empty for the workload's own
+  bool infer = false;  // the forward pass alone
   bool json = false;
   std::uint64_t seed = 0;
   DeviceOptions device;
@@ -33,6 +34,7 @@ struct ChosenWorkload {
     return {{"workload", workload.name},
             {"device", compute.device->description()},
             {"precision", name_of(compute.precision)},
+            {"mode", mode == Mode::kTraining ? "training" : "inference"},
             {"batch", batch},
             {"height", workload.height},
             {"width", workload.width}};
@@ -42,6 +44,7 @@ struct ChosenWorkload {
   Compute compute;
   int batch;
   std::uint64_t seed;
+  Mode mode;
 };
 
 }  // namespace gyrus

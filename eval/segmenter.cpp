@@ -4,13 +4,14 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <optional>
 
 #include "base/interruption.h"
 #include "data/parallel.h"
 #include "eval/components.h"
+#include "eval/slice_windows.h"
+#include "kernels/cpu/tasks.h"
 
 namespace gyrus {
 namespace {
@@ -33,31 +34,32 @@ int batch_pixels(const Network& network, bool on_gpu) {
 
 // A GPU's plans cost much to make and its pixels little, so it takes squares of a few sizes: one plan serves
 // all three planes of nearly all brains. The size depends on the scan alone, so other cases change no result.
-Framing framing_for(const Network& network, const Scan& scan, int normal, bool on_gpu) {
-  if (!network.is_dense()) return kMultiscaleFraming;
-  if (on_gpu) {
-    const int side = round_up(std::ranges::max(scan.size), 64);
-    return {side, side};
-  }
-  return {round_up(scan.size[op::row_axis(normal)], 8), round_up(scan.size[op::column_axis(normal)], 8)};
+std::vector<SliceGroup> groups_of(const Network& network, const Scan& scan, int normal, bool on_gpu) {
+  if (network.is_dense() && !on_gpu) return slice_windows(scan, normal);
+  const int side = round_up(std::ranges::max(scan.size), 64);
+  SliceGroup all{network.is_dense() ? Framing{side, side} : kMultiscaleFraming, {}};
+  for (int slice = 0; slice < scan.size[normal]; ++slice)
+    all.anchors.push_back(slice_anchor(scan, 0, normal, slice, all.framing));
+  return {all};
 }
 
-// The slices across one axis, as a run of whole batches in a scan's list of crops.
-struct Plane {
+// The slices of one size, as a run of whole batches in a scan's list of crops.
+struct Batches {
   Framing framing;
   std::size_t batch, first, end;
 };
 
-Plane append_plane(std::vector<op::Crop>& crops, const Network& network, const Scan& scan, int normal,
-                   const SegmentOptions& options, bool on_gpu) {
-  const Framing framing = framing_for(network, scan, normal, on_gpu);
+Batches append_group(std::vector<op::Crop>& crops, const Network& network, const SliceGroup& group,
+                     const SegmentOptions& options, bool on_gpu) {
+  const Framing framing = group.framing;
   const std::size_t batch =
       std::clamp(batch_pixels(network, on_gpu) / (framing.height * framing.width), 1, 32);
   const std::size_t first = crops.size();
-  for (int slice = 0; slice < scan.size[normal]; ++slice) {
-    if (normal == kAxial && !options.only_slices.empty() && !options.only_slices[slice]) continue;
-    crops.push_back({slice_anchor(scan, 0, normal, slice, framing)});
-    if (options.flips) crops.emplace_back(op::Crop{crops.back().anchor}).turn[0][0] = -1;
+  for (const op::Anchor& anchor : group.anchors) {
+    if (anchor.normal == kAxial && !options.only_slices.empty() && !options.only_slices[anchor.slice])
+      continue;
+    crops.push_back({anchor});
+    if (options.flips) crops.emplace_back(op::Crop{anchor}).turn[0][0] = -1;
   }
   crops.resize(first + round_up(crops.size() - first, batch), {{.slice = -1}});  // these add nothing
   return {framing, batch, first, crops.size()};
@@ -100,14 +102,17 @@ class Segmenter::Workspace {
   Logits segment(const Scan& scan, Grade grade, const SegmentOptions& options) {
     const Network& network = owner_.network_;
     std::vector<op::Crop> crops;
-    std::vector<Plane> planes;
+    std::vector<std::vector<Batches>> planes;
     for (const int normal :
-         planes_of(scan, network.is_dense() && options.all_planes && options.only_slices.empty()))
-      planes.push_back(append_plane(crops, network, scan, normal, options, device_.is_gpu()));
+         planes_of(scan, network.is_dense() && options.all_planes && options.only_slices.empty())) {
+      planes.emplace_back();
+      for (const SliceGroup& group : groups_of(network, scan, normal, device_.is_gpu()))
+        planes.back().push_back(append_group(crops, network, group, options, device_.is_gpu()));
+    }
     resident_.hold(scan, grade);
     upload(std::as_bytes(std::span(crops)));
 
-    for (const Plane& plane : planes) add(plane, options.flips);
+    for (const std::vector<Batches>& plane : planes) add(plane, options.flips);
     if (!is_kept()) lanes_.clear();  // makes room for the result
     return mean_.take(std::ssize(scan.labels), !is_kept());
   }
@@ -123,29 +128,41 @@ class Segmenter::Workspace {
     device_.upload(crops_.get(), crops.data(), crops.size());
   }
 
-  void add(const Plane& plane, bool has_mirrors) {
-    // A slice and its mirror image stay in one lane, since they add to the same voxels.
-    const std::size_t share = has_mirrors ? 2 * plane.batch : plane.batch;
-    std::atomic<std::size_t> taken = plane.first;
-    parallel_for(lanes_.size(), [&](int lane) {
-      if (taken >= plane.end) return;
-      Plan& plan = plan_for(plane, lanes_[lane]);
-      for (std::size_t first = 0; (first = taken.fetch_add(share)) < plane.end;) {
-        for (const std::size_t end = std::min(first + share, plane.end); first < end; first += plane.batch)
+  // The slices of one plane share no voxel, so lanes may take them in any order.
+  void add(const std::vector<Batches>& plane, bool has_mirrors) {
+    struct Share {
+      const Batches* group;
+      std::size_t first, end;
+    };
+    std::vector<Share> shares;
+    for (const Batches& group : plane) {
+      // A slice and its mirror image stay in one lane, since they add to the same voxels.
+      const std::size_t size = has_mirrors ? 2 * group.batch : group.batch;
+      for (std::size_t first = group.first; first < group.end; first += size)
+        shares.push_back({&group, first, std::min(first + size, group.end)});
+    }
+    // Each lane starts on its own run of them, and so needs plans for few of the sizes.
+    const auto lanes = static_cast<int>(lanes_.size());
+    cpu::Tasks tasks(static_cast<int>(shares.size()), lanes);
+    parallel_for(lanes, [&](int lane) {
+      tasks.share([&](int index) {
+        const Share& share = shares[index];
+        Plan& plan = plan_for(*share.group, lanes_[lane]);
+        for (std::size_t first = share.first; first < share.end; first += share.group->batch)
           plan.run(crops_.get() + first * sizeof(op::Crop));
-      }
+      });
     });
   }
 
-  Plan& plan_for(const Plane& plane, Plans& plans) const {
-    const std::pair size{plane.framing.height, plane.framing.width};
+  Plan& plan_for(const Batches& group, Plans& plans) const {
+    const std::pair size{group.framing.height, group.framing.width};
     if (const auto found = plans.find(size); found != plans.end()) return *found->second;
     if (!device_.is_gpu() || plans.size() == kMostGpuPlans || device_.free_bytes() < kLeastFreeBytes)
       plans.clear();
 
     const Network& network = owner_.network_;
     auto plan = std::make_unique<Plan>(owner_.store_);
-    plan->crops = crops_input(plan->graph, static_cast<int>(plane.batch));
+    plan->crops = crops_input(plan->graph, static_cast<int>(group.batch));
     const VolumeTensors volumes = resident_.tensors(plan->graph);
     mean_.record(plan->crops, volumes,
                  network(crop_images(plan->crops, volumes, size.first, size.second, network.image_form())));

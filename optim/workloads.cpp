@@ -1,6 +1,7 @@
 #include "optim/workloads.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "nn/models/dense_net.h"
 #include "nn/models/resnet.h"
@@ -113,8 +114,8 @@ Workload resized(Workload workload, int height, int width) {
   return workload;
 }
 
-WorkloadRun::WorkloadRun(const Workload& workload, Device& device, DType precision, int batch,
-                         Fusion fusion) {
+WorkloadRun::WorkloadRun(const Workload& workload, Device& device, DType precision, int batch, Fusion fusion,
+                         Mode mode) {
   ParameterList list;
   const LossOfImages loss = workload.declare(list);
   store_ = std::make_unique<ParameterStore>(std::move(list), device, precision);
@@ -122,7 +123,23 @@ WorkloadRun::WorkloadRun(const Workload& workload, Device& device, DType precisi
     images_ = graph.input({batch, workload.height, workload.width, workload.channels}, precision);
     return loss(images_, *this);
   };
-  step_ = std::make_unique<TrainingStep>(*store_, objective, fusion);
+  if (mode == Mode::kTraining) {
+    step_ = std::make_unique<TrainingStep>(*store_, objective, fusion);
+    return;
+  }
+  // Nothing reads the loss, so the program drops it.
+  forward_graph_ = std::make_unique<Graph>(mode, precision, store_.get());
+  for (const Seed& seed : objective(*forward_graph_, {}).seeds) logits_ = Graph::expose(seed.tensor);
+  forward_ = std::make_unique<Program>(*forward_graph_, device, fusion);
+}
+
+float WorkloadRun::result() {
+  if (step_) {
+    const op::StepState state = step_->adam().read_state();
+    return state.losses[(state.step - 1) % op::StepState::kHistory];
+  }
+  const std::vector<float> logits = forward_->read(logits_);
+  return std::accumulate(logits.begin(), logits.end(), 0.0F) / static_cast<float>(logits.size());
 }
 
 Tensor WorkloadRun::labels(Graph& graph, Shape shape, DType type, Draw draw) {
@@ -131,14 +148,15 @@ Tensor WorkloadRun::labels(Graph& graph, Shape shape, DType type, Draw draw) {
 
 void WorkloadRun::fill(std::uint64_t seed) {
   store_->load(store_->list().initial_values(seed));
-  step_->adam().set_schedule({.peak_rate = 1e-4F});
+  if (step_) step_->adam().set_schedule({.peak_rate = 1e-4F});
   Random random(seed);
   const auto write = [&](Tensor tensor, const auto& draw) {
     std::vector<float> values(tensor.shape().size());
     std::ranges::generate(values, draw);
-    step_->program().write(tensor, values);
+    program().write(tensor, values);
   };
   write(images_, [&] { return random.normal(); });
+  if (!step_) return;
   for (const Labels& labels : labels_) write(labels.tensor, [&] { return labels.draw(random); });
 }
 

@@ -34,11 +34,20 @@ Workload resized(Workload workload, int height, int width);
 class WorkloadRun {
  public:
   WorkloadRun(const Workload& workload, Device& device, DType precision, int batch,
-              Fusion fusion = Fusion::kOn);
+              Fusion fusion = Fusion::kOn, Mode mode = Mode::kTraining);
 
   // Allocates the arena and fills weights, images and labels. Call it before the first step.
   void fill(std::uint64_t seed = 0);
-  TrainingStep& step() { return *step_; }
+  TrainingStep& step() { return *step_; }  // in training alone
+
+  // A training step or, in inference, the forward pass with the running statistics and no loss.
+  void run() { step_ ? step_->run() : forward_->run(); }
+  Program& program() { return step_ ? step_->program() : *forward_; }
+  std::size_t peak_bytes() const {
+    return step_ ? step_->peak_bytes() : store_->bytes() + forward_->arena_bytes();
+  }
+  // The last step's loss or, in inference, the mean logit.
+  float result();
 
   // For a workload's loss: labels that fill() will draw.
   using Draw = float (*)(Random&);
@@ -52,7 +61,9 @@ class WorkloadRun {
 
   std::unique_ptr<ParameterStore> store_;
   std::unique_ptr<TrainingStep> step_;
-  Tensor images_;
+  std::unique_ptr<Graph> forward_graph_;
+  std::unique_ptr<Program> forward_;
+  Tensor images_, logits_;
   std::vector<Labels> labels_;
 };
 

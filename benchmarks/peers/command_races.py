@@ -7,7 +7,7 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-from engine_races import benchmark
+from engine_races import benchmark, race_best
 from racing import Remote, Sample, race, run
 
 HERE = Path(__file__).resolve().parent
@@ -64,11 +64,14 @@ class CommandRaces:
         return self.per_case(self.gyrus("predict", self.data, *arguments))
 
     def predict(self):
-        def theirs():
-            arguments = self.data, self.model, self.fresh("peer-masks"), self.options.device, self.options.precision
-            return self.per_case(run(sys.executable, HERE / "predict.py", *arguments)[1])
-
-        row = self.race("`predict`", self.predict_ours, "PyTorch, eager", theirs)
+        engines = [f"PyTorch {precision}" for precision in self.options.peer_precisions]
+        engines += ["OpenVINO", "ONNX Runtime"] if self.options.device == "cpu" else []
+        arguments = self.options.device, self.data, self.model, self.folder
+        variants = {engine: ("inference", engine, *arguments) for engine in engines}
+        row = race_best(self.options, f"`predict`, a case of {self.cases}", self.predict_ours, variants)
+        # The rivals run this script's network, so its masks show that both sides do the same job.
+        peer_masks = self.fresh("peer-masks")
+        run(sys.executable, HERE / "predict.py", self.data, self.model, peer_masks, self.options.device, "fp32")
         masks = Remote("scans", "Agreement", self.folder / "masks")
         agreement = masks(self.folder / "peer-masks")
         masks.close()

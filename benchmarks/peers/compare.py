@@ -15,6 +15,7 @@ from command_races import CommandRaces
 WORKLOADS = engine_races.RESNETS + engine_races.DENSE_NETS
 ROWS = WORKLOADS + ["mil-loss", "load", "predict", "evaluate"]
 MODES = {"cpu": ["eager", "compile"], "cuda": ["eager", "compile", "graph"]}
+PRECISIONS = {"cpu": ["fp32", "bf16"], "cuda": ["fp32", "bf16", "fp16"]}
 COLUMNS = "Job", "Gyrus", "Peer", "Speed", "By round", "Gyrus, MB", "Peer, MB", "Memory", "The peer"
 
 
@@ -25,7 +26,8 @@ def parse_options():
     parser.add_argument("--data", type=Path, help="cases in the BraTS 2018 layout; phantoms by default")
     parser.add_argument("--model", type=Path, help="a `compact` run or model file; by default one is trained briefly")
     parser.add_argument("--device", choices=MODES, default="cpu")
-    parser.add_argument("--precision", choices=["fp32", "bf16", "fp16"], help="by default bf16 on a GPU, else fp32")
+    parser.add_argument("--precision", choices=["auto", *PRECISIONS["cuda"]], default="auto", help="of Gyrus")
+    parser.add_argument("--peer-precisions", nargs="+", choices=PRECISIONS["cuda"], help="by default all")
     parser.add_argument("--batch", type=int, help="by default each workload's own")
     parser.add_argument("--size", metavar="HxW", help="by default each workload's own")
     parser.add_argument("--modes", nargs="+", choices=MODES["cuda"], help="graph: compiled, and one CUDA graph")
@@ -38,7 +40,7 @@ def parse_options():
     options = parser.parse_args()
     options.rows = options.rows or ROWS
     options.gyrus = options.gyrus.resolve()
-    options.precision = options.precision or ("bf16" if options.device == "cuda" else "fp32")
+    options.peer_precisions = options.peer_precisions or PRECISIONS[options.device]
     options.modes = options.modes or MODES[options.device]
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"{', '.join(unknown)}: no such row; use {', '.join(ROWS)}")
@@ -68,7 +70,9 @@ def cells_of(row):
         return f"{side.seconds * scale:.3g} {unit}"
 
     ours, theirs = row.ours.peak_bytes, row.theirs.peak_bytes
-    memory = [f"{ours / 2**20:,.0f}", f"{theirs / 2**20:,.0f}", f"{ours / theirs:.0%}"] if ours else [""] * 3
+    memory = [f"{ours / 2**20:,.0f}", f"{theirs / 2**20:,.0f}", f"{ours / theirs:.0%}"] if theirs else [""] * 3
+    if ours and not theirs:
+        memory[0] = f"{ours / 2**20:,.0f}"
     ratios = f"{row.theirs.seconds / row.ours.seconds:.2f}×", f"{min(row.ratios):.2f}–{max(row.ratios):.2f}"
     return [row.what, speed(row.ours), speed(row.theirs), *ratios, *memory, row.rival]
 
@@ -83,7 +87,7 @@ def main():
     os.environ["KINETO_LOG_LEVEL"] = "6"  # silences the profiler that measures memory
     if options.warm_cache:
         return engine_races.warm_cache(options)
-    print(f"{options.device}, {options.precision}, {options.threads} threads, PyTorch {version('torch')}\n")
+    print(f"{options.device}, {options.threads} threads, PyTorch {version('torch')}\n")
     print_row(COLUMNS)
     print_row(["---"] * len(COLUMNS))
     with tempfile.TemporaryDirectory() as folder:

@@ -23,27 +23,36 @@ def bench(options, name, steps):
 def benchmark(options, name, *arguments):
     """One of gyrus_benchmarks, the last that matches `name`."""
     command = [options.gyrus.with_name("gyrus_benchmarks"), f"--benchmark_filter={name}", "--benchmark_format=json"]
-    command += [f"--device={options.device}", f"--precision={options.precision}", *arguments]
+    command += [f"--device={options.device}", f"--precision={mil_precision(options)}", *arguments]
     result = json.loads(run(*command)[0])["benchmarks"][-1]
     return Sample(result["real_time"] * {"us": 1e-6, "ms": 1e-3}[result["time_unit"]])
 
 
 def step_variants(options, name, ours):
-    """torch_step.Timer's arguments by label, for the shape that Gyrus reports."""
+    """A module and its Timer's arguments by label, for the shape that Gyrus reports."""
     shape = ours["batch"], ours["height"], ours["width"]
     return {
-        f"{mode}, {stem} stem" if stem else mode: ("step", options.device, options.precision, mode, name, shape, stem)
+        f"PyTorch {mode}, {precision}" + (f", {stem} stem" if stem else ""): (
+            ("torch_step", "step", options.device, precision, mode, name, shape, stem)
+        )
+        for precision in options.peer_precisions
         for mode in options.modes
         for stem in (options.stems if name in DENSE_NETS else [None])
     }
 
 
+def mil_precision(options):
+    """On a CPU, autocast leaves a loss in fp32."""
+    return "fp32" if options.device == "cpu" else options.precision.replace("auto", "bf16")
+
+
 def mil_variants(options, cells):
-    return {mode: ("mil-loss", options.device, options.precision, mode, *MIL_MAPS[cells]) for mode in options.modes}
+    arguments = "torch_step", "mil-loss", options.device, mil_precision(options)
+    return {f"PyTorch {mode}": (*arguments, mode, *MIL_MAPS[cells]) for mode in options.modes}
 
 
 def start(options, variant):
-    return Remote("torch_step", "Timer", options.threads, *variant)
+    return Remote(variant[0], "Timer", options.threads, *variant[1:])
 
 
 def race_best(options, what, ours, variants, samples=None):
@@ -52,7 +61,8 @@ def race_best(options, what, ours, variants, samples=None):
     for label, variant in variants.items():
         timer = start(options, variant)
         seconds, peak_bytes = timer(options.seconds)
-        print(f"{what}, PyTorch {label}: {seconds * 1e3:.3f} ms, {peak_bytes / 2**20:.0f} MB", file=sys.stderr)
+        memory = f", {peak_bytes / 2**20:.0f} MB" if peak_bytes else ""
+        print(f"{what}, {label}: {seconds * 1e3:.3f} ms{memory}", file=sys.stderr)
         finalists = sorted([*finalists, (seconds, label, timer)])
         if len(finalists) > FINALISTS:
             finalists.pop()[2].close()
@@ -71,7 +81,7 @@ def race_step(options, name):
         result = bench(options, name, steps)
         return Sample(result["step_ms"] / 1e3, result["peak_bytes"])
 
-    what = f"`{name}`, {first['batch']} × {first['height']}×{first['width']}"
+    what = f"`{name}`, {first['batch']} × {first['height']}×{first['width']}, {first['precision']}"
     return race_best(options, what, ours, step_variants(options, name, first), first["batch"])
 
 
@@ -98,4 +108,4 @@ def warm_cache(options):
     # The mode `graph` compiles the same code as `compile`.
     wanted = "compile" if "compile" in options.modes else "graph"
     with ThreadPoolExecutor(options.jobs) as pool:
-        list(pool.map(lambda item: compile_one(*item), [item for item in variants if item[1].startswith(wanted)]))
+        list(pool.map(lambda item: compile_one(*item), [item for item in variants if wanted in item[1]]))

@@ -1,9 +1,17 @@
 #pragma once
 
-#include "kernels/cpu/vector_access.h"
+#include "kernels/cpu/words.h"
 #include "kernels/ops.h"
 
 namespace gyrus::cpu {
+
+// For bf16, in two instructions. It loses bits where the mean is large, but none that bf16 would keep.
+template <int W>
+struct ScaleShiftRelu {
+  Pack<W> slope, offset;
+
+  GYRUS_HD Pack<W> operator()(const Pack<W>& x) const { return max_with_zero(x * slope + offset); }
+};
 
 // The normalisation and ReLU that a call may attach to its input. False when there is none.
 class InputNorm {
@@ -23,10 +31,8 @@ class InputNorm {
     const auto slope = read(moments_, op::kInverseDeviation) * read(gamma_, 0);
     if constexpr (std::is_same_v<T, float>) {
       return [=] GYRUS_BODY(const Pack<W>& x) { return relu((x - mean) * slope + shift); };
-    } else {  // a step less. It loses bits where the mean is large, but none that bf16 would keep
-      return [slope, offset = shift - mean * slope] GYRUS_BODY(const Pack<W>& x) {
-        return relu(x * slope + offset);
-      };
+    } else {
+      return ScaleShiftRelu<W>{slope, shift - mean * slope};
     }
   }
 

@@ -153,6 +153,14 @@ class Patches {
     const bool joins_taps =
         !norm && dilation.w == 1 && view_.pitch == shape.c && at.x >= 0 && at.x + taps_.w <= shape.w;
     const int taps_in_run = joins_taps ? taps_.w : 1, run = taps_in_run * shape.c;
+    if (joins_taps && run <= W * kPerWord<T> && end_channel - first_channel == channels() && shape.d == 1 &&
+        taps_.d == 1 && at.y >= 0 && at.y + (taps_.h - 1) * dilation.h < shape.h && at.z == 0) {
+      // The usual patch of an image: a vector for each row of taps, with nothing to test.
+      const T* source = view_.address(view_.pixel(at.first_slice, at.y, at.x), 0);
+      for (int y = 0; y < taps_.h; ++y, source += shape.w * shape.c * dilation.h)
+        store_words<W>(target + y * run, load_words<W>(source, run), run);
+      return;
+    }
     int tap_z = 0, tap_y = 0, tap_x = 0, skipped = 0;
     if (first_channel > 0) {
       const int first_tap = first_channel / run * taps_in_run;

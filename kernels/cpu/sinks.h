@@ -51,11 +51,12 @@ class OutputSink {
       return;
     }
     // Statistics come with no epilogue. They are those of the values as they are stored.
-    moments_.add<W>(part, starts_part, channel, static_cast<int>(pixels.size()), [&] GYRUS_BODY(int i) {
-      const Pack<W> value = rounded_to<T>(portable::load<W>(strip.values + i * W));
-      store_first(result.output.address(strip.pixels[i], strip.channel), value, strip.count);
-      return value;
-    });
+    T* const start = result.output.address(0, channel);
+    moments_.add<W>(part, starts_part, channel, static_cast<int>(pixels.size()),
+                    [start, pitch = std::int64_t{result.output.pitch}, strip] GYRUS_BODY(int i) {
+                      return store_rounded(start + strip.pixels[i] * pitch,
+                                           portable::load<W>(strip.values + i * W), strip.count);
+                    });
   }
 
   // For every thread of a parallel region to call, and then for one thread after it.
@@ -77,7 +78,8 @@ class NormGradientSink {
         y_(call.inputs[Op::kY]),
         conv_addend_(call.inputs[Op::kConvAddend]),
         gated_(call.outputs[Op::kGatedDy]),
-        dx_(call),
+        dx_(call.outputs[Op::kDx]),
+        addend_(call.addend),
         norm_(call),
         regates_(call.as<Op>().through_relu && !y_),
         defers_(static_cast<bool>(call.outputs[Op::kStillOwed])),
@@ -92,7 +94,7 @@ class NormGradientSink {
     prefetch<false>(x_, pixel, channel, channels);
     prefetch<false>(y_, pixel, channel, channels);
     prefetch<false>(conv_addend_, pixel, channel, channels);
-    prefetch<true>(writes_dx() ? dx_.output : gated_, pixel, channel, channels);
+    prefetch<true>(writes_dx() ? dx_ : gated_, pixel, channel, channels);
   }
 
   template <int W>
@@ -106,18 +108,33 @@ class NormGradientSink {
     const Pack<W> beta = read(norm_.beta, 0), slope = read(norm_.gamma, 0) * scale;
     Pack<W> sum_of_g = 0, sum_of_gx = 0;
     const float* next = strip.values;
-    for (const int pixel : strip.pixels) {
-      const Pack<W> centred = read(self.x_, pixel) - mean;
-      Pack<W> g = portable::load<W>(std::exchange(next, next + W));
-      if (self.conv_addend_) g += read(self.conv_addend_, pixel);
-      if (self.regates_) g = if_greater(centred * slope + beta, 0, g, 0);
-      if (self.y_) {
-        g = if_greater(read(self.y_, pixel), 0, g, 0);
-        store_first(self.gated_.address(pixel, channel), g, count);
+    const auto run = [&] GYRUS_BODY(bool regates, bool has_y, bool has_conv_addend, bool writes_dx,
+                                    bool has_addend) {
+      for (const int pixel : strip.pixels) {
+        const Pack<W> centred = read(self.x_, pixel) - mean;
+        Pack<W> g = portable::load<W>(std::exchange(next, next + W));
+        if (has_conv_addend) g += read(self.conv_addend_, pixel);
+        if (regates) g = if_greater(centred * slope + beta, 0, g, 0);
+        if (has_y) {
+          g = if_greater(read(self.y_, pixel), 0, g, 0);
+          store_first(self.gated_.address(pixel, channel), g, count);
+        }
+        if (writes_dx) {
+          store_first(self.dx_.address(pixel, channel),
+                      has_addend ? g * slope + read(self.addend_, pixel) : g * slope, count);
+        }
+        sum_of_g += g;
+        sum_of_gx += g * centred;
       }
-      if (self.writes_dx()) set_first(self.dx_, pixel, channel, g * slope, count);
-      sum_of_g += g;
-      sum_of_gx += g * centred;
+    };
+    // The usual cases get loops without branches.
+    if (regates_ && !conv_addend_ && addend_) {
+      run(true, false, false, true, true);
+    } else if (regates_ && !conv_addend_) {
+      run(true, false, false, true, false);
+    } else {
+      run(regates_, static_cast<bool>(y_), static_cast<bool>(conv_addend_), writes_dx(),
+          static_cast<bool>(addend_));
     }
     const auto add_to = [&] GYRUS_BODY(int which, const Pack<W>& term) {
       float* const total = sums(strip.part, which) + channel;
@@ -146,8 +163,8 @@ class NormGradientSink {
 
     LauncherOf<T>(call, false).map(portable::Packs{x_.shape}, [*this, corrections] GYRUS_BODY(auto at) {
       const auto excess = correction(corrections, at, norm_.standardise(at, x_(at)));
-      if (writes_dx()) return dx_.output.set(at, dx_.output(at) - excess);
-      dx_.set(at, gated_(at) * norm_.slope(at) - excess);
+      if (writes_dx()) return dx_.set(at, dx_(at) - excess);
+      dx_.set(at, gated_(at) * norm_.slope(at) - excess + (addend_ ? addend_(at) : 0));
     });
   }
 
@@ -160,8 +177,7 @@ class NormGradientSink {
     return sums_ + (std::int64_t{part} * op::kCorrectionCount + which) * pitch_;
   }
 
-  portable::View<T> x_, y_, conv_addend_, gated_;
-  portable::Result<T> dx_;
+  portable::View<T> x_, y_, conv_addend_, gated_, dx_, addend_;
   portable::Normaliser norm_;
   bool regates_, defers_;
   int parts_, pitch_;

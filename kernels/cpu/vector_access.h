@@ -68,14 +68,6 @@ GYRUS_HD void store_first(BFloat16* target, const Pack<W>& values, int count) {
 }
 #endif
 
-// The values that a tensor of type T would hold.
-template <class T, int W>
-GYRUS_HD Pack<W> rounded_to(const Pack<W>& values) {
-  T stored[W];
-  portable::store(stored, values);
-  return portable::load<W>(stored);
-}
-
 // visit(first channel, count) for whole vectors, whose count is a constant, and then for what is left.
 template <int W, class Visit>
 GYRUS_HD void for_each_vector(int channels, const Visit& visit) {

@@ -30,6 +30,13 @@ GYRUS_HD void store_words(float* target, const Pack<W>& words, int count) {
   store_first(target, words, count);
 }
 
+// Stores the first `count` values, and returns them as they are stored.
+template <int W>
+GYRUS_HD Pack<W> store_rounded(float* target, const Pack<W>& values, int count) {
+  store_first(target, values, count);
+  return values;
+}
+
 #ifdef __x86_64__
 
 [[GYRUS_AVX512_BF16]] inline void add_pair_products(Pack<16>& sum, const Pack<16>& a, const __m512& b) {
@@ -52,14 +59,6 @@ struct TwoWords {};
   add_pair_products(sum, words, _mm512_castpd_ps(_mm512_set1_pd(both)));
 }
 
-// The first 8 lanes become the sums of neighbouring lanes.
-GYRUS_HD Pack<16> add_neighbours(const Pack<16>& a) {
-  Pack<16> sums;
-  sums.lane = __builtin_shufflevector(a.lane, a.lane, 0, 2, 4, 6, 8, 10, 12, 14, 0, 2, 4, 6, 8, 10, 12, 14) +
-              __builtin_shufflevector(a.lane, a.lane, 1, 3, 5, 7, 9, 11, 13, 15, 1, 3, 5, 7, 9, 11, 13, 15);
-  return sums;
-}
-
 inline __mmask32 first_of_32(int count) { return static_cast<__mmask32>((std::uint64_t{1} << count) - 1); }
 
 template <int W>
@@ -71,6 +70,42 @@ template <int W>
 template <int W>
 [[GYRUS_AVX512_BF16]] inline void store_words(BFloat16* target, const Pack<W>& words, int count) {
   _mm512_mask_storeu_epi16(target, first_of_32(count), _mm512_castps_si512(words.lane));
+}
+
+[[GYRUS_AVX512_BF16]] inline Pack<16> store_rounded(BFloat16* target, const Pack<16>& values, int count) {
+  const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(values.lane));
+  _mm256_mask_storeu_epi16(target, first_of_32(count), halves);
+  Pack<16> stored;
+  stored.lane =
+      _mm512_castsi512_ps(_mm512_maskz_slli_epi32(0xFFFF, _mm512_maskz_cvtepu16_epi32(0xFFFF, halves), 16));
+  return stored;
+}
+
+// One half of each word as a float: the even channels of 32, or the odd ones. pair_up() joins them again.
+template <bool kOdd>
+GYRUS_HD Pack<16> half_of(const Pack<16>& words) {
+  const auto bits = reinterpret_cast<portable::Lanes<16, std::uint32_t>::Type>(words.lane);
+  Pack<16> values;
+  values.lane = reinterpret_cast<portable::Lanes<16>::Type>(kOdd ? bits & 0xFFFF0000 : bits << 16);
+  return values;
+}
+
+// The lanes of 32 that line up with half_of().
+template <bool kOdd>
+GYRUS_HD Pack<16> every_other(const Pack<16>& low, const Pack<16>& high) {
+  Pack<16> picked;
+  picked.lane = kOdd ? __builtin_shufflevector(low.lane, high.lane, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23,
+                                               25, 27, 29, 31)
+                     : __builtin_shufflevector(low.lane, high.lane, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22,
+                                               24, 26, 28, 30);
+  return picked;
+}
+
+// relu() in one instruction, which the compiler does not find. NaN stays NaN.
+[[GYRUS_AVX512_BF16]] inline Pack<16> max_with_zero(const Pack<16>& values) {
+  Pack<16> result;
+  result.lane = _mm512_maskz_max_ps(0xFFFF, _mm512_setzero_ps(), values.lane);
+  return result;
 }
 
 // The words (a0 a1), (a2 a3) ... (b14 b15).

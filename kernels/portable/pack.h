@@ -103,7 +103,7 @@ GYRUS_HD Pack<W> load(const T* source) {
     return pack;
   }
 #ifdef GYRUS_AVX512_BF16
-  if constexpr (std::is_same_v<T, BFloat16> && W >= 8) {
+  if constexpr (std::is_same_v<T, BFloat16> && W >= 4) {
     float lanes[W];
     widen(source, W, lanes);
     return load<W>(lanes);
@@ -160,7 +160,7 @@ GYRUS_HD void store(T* target, const Pack<W>& pack) {
     return;
   }
 #ifdef GYRUS_AVX512_BF16
-  if constexpr (std::is_same_v<T, BFloat16> && W >= 8) {
+  if constexpr (std::is_same_v<T, BFloat16> && W >= 4) {
     float lanes[W];
     store(lanes, pack);
     return narrow(lanes, W, target);

@@ -56,8 +56,19 @@ DenseNet::DenseNet(ParameterList& list, const DenseNetConfig& config)
 
 // A 3x3x3 convolution without padding in depth is a 3x3 one over each window of three slices.
 Tensor DenseNet::stem(Tensor slices) const {
-  Tensor x = unfold_channels(slices, kStemDepth * slice_channels_, slice_channels_);  // (3N, H, W, 3C)
-  x = stack_channels(relu(stem_[0].norm(stem_[0].conv(x))), kStemDepth);              // (N, H, W, 3 * width)
+  const auto first_layer = [&](Tensor windows) { return relu(stem_[0].norm(stem_[0].conv(windows))); };
+  const int window = kStemDepth * slice_channels_;
+  Tensor x;  // (N, H, W, 3 * width)
+  if (slices.graph().mode() == Mode::kTraining) {
+    // The windows share the batch's statistics, so they become samples: (3N, H, W, 3C).
+    x = stack_channels(first_layer(unfold_channels(slices, window, slice_channels_)), kStemDepth);
+  } else {
+    // Slices and concatenations become views, so nothing is copied.
+    for (int i = 0; i < kStemDepth; ++i) {
+      const Tensor part = first_layer(slice_channels(slices, i * slice_channels_, window));
+      x = x ? concat(x, part) : part;
+    }
+  }
   return relu(stem_[1].norm(stem_[1].conv(x)));
 }
 

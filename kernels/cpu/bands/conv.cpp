@@ -13,6 +13,43 @@
 namespace gyrus::cpu::bands {
 namespace {
 
+// Neighbouring columns of one band, at some of their channels, and where their points go.
+struct ColumnRun {
+  RowStarts<kPoints> rows;
+  std::int64_t offset, pitch;  // of the first column in those rows, and to the next
+  int columns, channels;
+  float* target;
+  std::int64_t point_step;
+
+  // Up to 16 channels, each through `map`.
+  template <class Map>
+  GYRUS_HD void transform(const Map& map) const {
+    for (int i = 0; i < columns; ++i) {
+      const auto points = transform_input(read_column(rows, offset + i * pitch, channels, map));
+      GYRUS_UNROLL for (int point = 0; point < kPoints; ++point) portable::store(
+          reinterpret_cast<BFloat16*>(target + i * kLanes + point * point_step), points[point]);
+    }
+  }
+
+  // Up to 32, as the even channels and the odd ones, which takes no shuffle.
+  template <class Map>
+  GYRUS_HD void transform(const Map& even_map, const Map& odd_map) const {
+    for (int i = 0; i < columns; ++i) {
+      Vectors<kPoints> even, odd;
+      GYRUS_UNROLL for (int y = 0; y < kPoints; ++y) {
+        even[y] = odd[y] = 0;
+        if (rows[y] == nullptr) continue;
+        const Vector words = load_words<kLanes>(rows[y] + offset + i * pitch, channels);
+        even[y] = even_map(half_of<false>(words));
+        odd[y] = odd_map(half_of<true>(words));
+      }
+      const auto even_points = transform_input(even), odd_points = transform_input(odd);
+      GYRUS_UNROLL for (int point = 0; point < kPoints; ++point) portable::store(
+          target + i * kLanes + point * point_step, pair_up(even_points[point], odd_points[point]));
+    }
+  }
+};
+
 template <class Sink>
 class BandConvolution {
  public:
@@ -109,27 +146,43 @@ class BandConvolution {
   }
 
   GYRUS_HD void transform_source(int first, int columns, const Spectrum& in) const {
-    const std::int64_t pitch = source_.pitch, point_step = 2 * in.point_size();
     layout_.for_each_run(
         first, columns, layout_.margin.w, source_.shape.w,
         [&] GYRUS_BODY(int band, int x, int run, int done, bool is_inside) {
           for (int tap_z = 0; tap_z < depth_taps_; ++tap_z) {
             const auto rows = is_inside ? layout_.source_rows(source_, band, tap_z) : RowStarts<kPoints>{};
-            const int first_word = filters_.first_word(tap_z);
-            for_each_normalised_vector(
-                0, source_.shape.c, norm_, [&] GYRUS_BODY(int channel, int count, const auto& map) {
-                  const int word = first_word + channel / 2;  // 16 channels fill half a row of a strip
-                  auto* target = reinterpret_cast<BFloat16*>(in[0].at<kLanes>(done, word / kLanes * kLanes) +
-                                                             word % kLanes);
-                  for (int i = 0; i < run; ++i, target += 2 * kLanes) {
-                    const auto points =
-                        transform_input(read_column(rows, (x + i) * pitch + channel, count, map));
-                    GYRUS_UNROLL for (int point = 0; point < kPoints; ++point)
-                        portable::store(target + point * point_step, points[point]);
-                  }
+            for (int channel = 0; channel < source_.shape.c;) {
+              const int word = filters_.first_word(tap_z) + channel / 2,
+                        left_over = source_.shape.c - channel;
+              // A row of a strip holds 32 channels. Fewer, or those that start in its middle, go 16 at a
+              // time.
+              const int count = std::min(left_over, word % kLanes == 0 ? 2 * kLanes : kLanes);
+              const ColumnRun columns_of_run{
+                  rows,           x * std::int64_t{source_.pitch} + channel,
+                  source_.pitch,  run,
+                  count,          in[0].at<kLanes>(done, word / kLanes * kLanes) + word % kLanes,
+                  in.point_size()};
+              if (count > kLanes) {
+                transform_32(columns_of_run, channel);
+              } else {
+                for_each_normalised_vector(channel, count, norm_, [&] GYRUS_BODY(int, int, const auto& map) {
+                  columns_of_run.transform(map);
                 });
+              }
+              channel += count;
+            }
           }
         });
+  }
+
+  GYRUS_HD void transform_32(const ColumnRun& run, int channel) const {
+    if (!norm_) return run.transform(std::identity(), std::identity());
+    const auto low = norm_.at<kLanes, BFloat16>(channel),
+               high = norm_.at<kLanes, BFloat16>(channel + kLanes, run.channels - kLanes);
+    run.transform(ScaleShiftRelu<kLanes>{every_other<false>(low.slope, high.slope),
+                                         every_other<false>(low.offset, high.offset)},
+                  ScaleShiftRelu<kLanes>{every_other<true>(low.slope, high.slope),
+                                         every_other<true>(low.offset, high.offset)});
   }
 
   GYRUS_HD void plan_lookahead(int first, RowLookahead& ahead) const {
@@ -195,8 +248,9 @@ class BandConvolution {
         GYRUS_UNROLL for (int point = 0; point < kPoints; ++point) points[point] =
             portable::load<kLanes>(source + point * point_step);
         const auto rows = transform_output(points);
-        GYRUS_UNROLL for (int y = 0; y < kHeight; ++y)
-            portable::store(next + y * kLanes, is_narrow ? add_neighbours(rows[y]) : rows[y]);
+        GYRUS_UNROLL for (int y = 0; y < kHeight; ++y) portable::store(
+            next + y * kLanes,
+            is_narrow ? every_other<false>(rows[y], rows[y]) + every_other<true>(rows[y], rows[y]) : rows[y]);
       }
       sink_.template write<kLanes>({both.part, both.starts_part, both.channel + offset,
                                     std::min(kLanes, both.count - offset),
@@ -215,6 +269,7 @@ class BandConvolution {
 };
 
 bool accepts(const Call& call) {
+  if (call.op == op::ConvNormGradient::kName && (call.bias || call.relu)) return false;
   return suits(as_convolution(call).value()) && !(call.output_moments && call.has_epilogue()) &&
          !is_left_to_matrix_tiles(call);
 }

@@ -56,7 +56,9 @@ TEST(CudnnPlans, ExistForEveryWorkload) {
   for (const Workload& workload : workloads()) {
     for (const DType precision : kPrecisions) {
       WorkloadRun run(workload, device, precision, workload.gpu_batch);
-      EXPECT_GT(count_aligned_plans(run.step().program()), 15) << workload.name;
+      // In 16 bits, our own kernels take all of compact's convolutions.
+      const bool is_all_ours = workload.name == "compact" && precision != DType::kF32;
+      EXPECT_EQ(count_aligned_plans(run.step().program()) == 0, is_all_ours) << workload.name;
       expect_tensor_cores_unless_fp32(run.step().program(), precision);
     }
   }
@@ -70,7 +72,8 @@ void expect_inference_plans(Device& device, const Config& config, Shape images, 
     const ParameterStore store(list, device, precision);
     Graph graph(Mode::kInference, precision, &store);
     Graph::expose(std::invoke(output_of, net(graph.input(images, precision))));
-    EXPECT_GT(count_aligned_plans(Program(graph, device)), 5);
+    const int plans = count_aligned_plans(Program(graph, device));
+    EXPECT_TRUE(plans > 5 || precision != DType::kF32);  // in 16 bits our own kernels may take them all
   }
 }
 

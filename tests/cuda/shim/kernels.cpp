@@ -2,6 +2,7 @@
 
 #include "tests/cuda/shim/shim.h"
 
+#include "kernels/cuda/conv_stem.cu"
 #include "kernels/cuda/conv_vectors.cu"
 #include "kernels/cuda/linear_narrow.cu"
 #include "kernels/cuda/loss_scale.cu"

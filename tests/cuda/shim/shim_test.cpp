@@ -197,7 +197,7 @@ TEST(ShimPlans, OpCasesReachOurOwnKernels) {
   }
   for (const KernelName& kernel : device.kernels()) {
     if (kernel.name.starts_with("mma") || kernel.name == "streaming" || kernel.name == "narrow" ||
-        kernel.name == "blocks") {
+        kernel.name == "blocks" || kernel.name == "stem") {
       EXPECT_TRUE(reached.contains({kernel.op, kernel.name})) << kernel.op << "=" << kernel.name;
     }
   }

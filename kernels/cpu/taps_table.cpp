@@ -1,0 +1,99 @@
+// The sums of taps after bilinear doubling, and their gradient. Both are a sparse matrix along one axis. The
+// portable kernel works out its entries anew for every vector, and this one looks them up.
+#ifdef __x86_64__
+
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/precision.h"
+#include "kernels/cpu/vector_access.h"
+#include "kernels/portable/taps.h"
+
+namespace gyrus::cpu {
+namespace {
+
+constexpr int kLanes = 16;
+
+// A row of the matrix is one result of a line: the sum of weight * source[offset], for each channel.
+struct Term {
+  std::int64_t offset;
+  float weight;
+};
+using Matrix = std::vector<std::vector<Term>>;
+
+// The rows are the positions of y or, for the gradient, the three taps at each position of dtaps.
+Matrix matrix_of(const op::TapAxis& axis, const Operand& source, const Shape& y, bool is_gradient) {
+  const int size = axis.down ? y.h : y.w;
+  const std::int64_t step = std::int64_t{source.pitch} * (axis.down ? source.shape.w : 1);
+  const portable::Doubling doubling(size / 2);
+  Matrix matrix(is_gradient ? 3 * (size / 2) : size);
+  for (int output = 0; output < size; ++output) {
+    for (int tap = 0; tap < 3; ++tap) {
+      const int wanted = output + (tap - 1) * axis.dilation, position = portable::clamp_index(wanted, size);
+      if (position != wanted && !axis.replicates) continue;
+      const portable::Span inputs = doubling.inputs(position);
+      for (int input = inputs.first; input <= inputs.last; ++input) {
+        const float weight = doubling.weight(input, position);
+        if (is_gradient) {
+          matrix[3 * input + tap].push_back({output * step, weight});
+        } else {
+          matrix[output].push_back({input * step + tap * y.c, weight});
+        }
+      }
+    }
+  }
+  return matrix;
+}
+
+// The results of one row of pixels.
+GYRUS_HD void apply(const Matrix& matrix, bool down, int taps, const portable::View<BFloat16>& source,
+                    const portable::Result<BFloat16>& result, int line) {
+  const Shape shape = result.output.shape;
+  const int slice = line / shape.h, y = line % shape.h, channels = shape.c / taps;
+  for (int x = 0; x < shape.w; ++x) {
+    const BFloat16* const start =
+        source.address(down ? source.pixel(slice, 0, x) : source.pixel(slice, y, 0), 0);
+    for (int tap = 0; tap < taps; ++tap) {
+      const std::span<const Term> terms = matrix[(down ? y : x) * taps + tap];
+      for_each_vector<2 * kLanes>(channels, [&] GYRUS_BODY(int channel, int count) {
+        const int low_count = std::min(count, kLanes);
+        Pack<kLanes> low = 0, high = 0;
+        for (const Term& term : terms) {
+          low += load_first<kLanes>(start + term.offset + channel, low_count) * term.weight;
+          high += load_first<kLanes>(start + term.offset + channel + kLanes, count - low_count) * term.weight;
+        }
+        set_first(result, line * shape.w + x, tap * channels + channel, low, low_count);
+        set_first(result, line * shape.w + x, tap * channels + channel + kLanes, high, count - low_count);
+      });
+    }
+  }
+}
+
+template <class Op>
+Kernel prepare(const Call& call, Context&) {
+  constexpr bool kIsGradient = std::is_same_v<Op, op::SpreadTaps>;
+  const op::TapAxis axis = call.as<Op>();
+  const Shape y = kIsGradient ? call.inputs[0].shape : call.outputs[0].shape;
+  return {[down = axis.down, matrix = matrix_of(axis, call.inputs[0], y, kIsGradient)](const Call& bound) {
+    const portable::View<BFloat16> source(bound.inputs[0]);
+    const portable::Result<BFloat16> result(bound);
+    const int lines = result.output.shape.slices() * result.output.shape.h;
+#pragma omp parallel for schedule(static)
+    for (int line = 0; line < lines; ++line) {
+      with_bf16_vectors([&matrix, down, source, result, line] GYRUS_BODY(auto) {
+        apply(matrix, down, kIsGradient ? 3 : 1, source, result, line);
+      });
+    }
+  }};
+}
+
+template <class Op>
+bool add() {
+  const auto accepts = [](const Call& call) { return call.as<Op>().doubles; };
+  return Kernels::add({Op::kName, "table", accepts, prepare<Op>, 1, false, bf16_alone()});
+}
+
+const bool registered = add<op::SumTaps>() && add<op::SpreadTaps>();
+
+}  // namespace
+}  // namespace gyrus::cpu
+
+#endif
