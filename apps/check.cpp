@@ -99,7 +99,7 @@ void run_checks(Findings& findings, const DeviceOptions& options) {
     check_steps(findings, compute);
   } else {
     findings.show("No GPU is in use, so only the CPU's fused ops are checked.\n\n");
-    check_op_cases(findings, device, {DType::kF32});
+    check_op_cases(findings, device, {DType::kF32, DType::kBF16});
   }
   findings.show(fmt::format("{} against the CPU's plain ones: {} passed, {} failed\n",
                             device.is_gpu() ? "The GPU's ops" : "The CPU's fused ops", findings.passed,

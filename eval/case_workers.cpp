@@ -12,8 +12,7 @@ namespace gyrus {
 namespace {
 
 constexpr int kMostGpuWorkers = 8;
-// With fewer threads a CPU has none to spare, and a second case would only take memory.
-constexpr int kLeastThreadsToOverlap = 4;
+constexpr int kMostCpuWorkers = 2;  // one reads or writes while the other has the network
 // A generous bound for each voxel of a case's image: four channels, the logits and every map, as floats.
 constexpr std::size_t kBytesPerVoxel = 128;
 
@@ -29,7 +28,7 @@ std::size_t cases_that_fit(const std::vector<Case>& cases) {
 }  // namespace
 
 CaseWorkers share_threads(bool on_gpu, int threads, std::size_t room) {
-  const int wanted = on_gpu ? std::min(threads, kMostGpuWorkers) : threads >= kLeastThreadsToOverlap ? 2 : 1;
+  const int wanted = std::min(threads, on_gpu ? kMostGpuWorkers : kMostCpuWorkers);
   const auto count = static_cast<int>(std::clamp<std::size_t>(room, 1, wanted));
   // On a CPU, the worker that has the network needs every core.
   return {count, on_gpu ? threads / count : threads};

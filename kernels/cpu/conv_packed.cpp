@@ -110,10 +110,8 @@ class PatchProduct {
         const int tile_rows = std::min(W / 2, rows - tile.row);
         const int channels = std::min(tile.strips * W, right_.channels - tile.channel);
         int pixels[W / 2];
-        for (int i = 0; i < tile_rows; ++i) {
-          pixels[i] = target_.pixel(first + tile.row + i);
-          sink_.expect(pixels[i], tile.channel, channels);
-        }
+        target_.find_pixels(first + tile.row, std::span(pixels, tile_rows));
+        sink_.expect(std::span(pixels, tile_rows), tile.channel, channels);
         alignas(64) float values[3 * W / 2 * W];
         multiply_tile<W, T>(RowsOf<W>{packed}, right_, tile, values, W / 2, false, ahead);
         for_each_vector<W>(channels, [&] GYRUS_BODY(int offset, int count) {

@@ -26,7 +26,7 @@ class OutputMoments {
   GYRUS_HD void add(int part, bool starts_part, int channel, int count, const ValueAt& value_at) const {
     if (starts_part) portable::store(at(part, kOrigin) + channel, value_at(0));
     const Pack<W> origin = portable::load<W>(at(part, kOrigin) + channel);
-    Pack<W> distances = 0, squares = 0;
+    Pack<W> distances{}, squares{};
     for (int i = 0; i < count; ++i) {
       const Pack<W> distance = value_at(i) - origin;
       distances += distance;

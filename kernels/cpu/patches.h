@@ -1,7 +1,8 @@
 #pragma once
 
 #include <array>
-#include <functional>
+#include <numeric>
+#include <span>
 
 #include "kernels/conv_call.h"
 #include "kernels/cpu/input_norm.h"
@@ -40,6 +41,10 @@ class Patches {
     const Corner at = corner(row);
     return view_.pixel(at.first_slice + at.z, at.y, at.x);
   }
+  GYRUS_HD void find_pixels(int first_row, std::span<int> pixels) const {
+    if (!is_strided_) return std::iota(pixels.begin(), pixels.end(), first_row);
+    for (int& found : pixels) found = pixel(first_row++);
+  }
   GYRUS_HD const T* address(int row, int channel) const { return view_.address(pixel(row), channel); }
 
   // Larger patches overlap, and so are mostly in the cache already.
@@ -55,17 +60,23 @@ class Patches {
   // repeat the last real one, since stale memory might hold denormals, which are slow.
   template <int W, SumOver kAxis>
   GYRUS_HD void pack(Block block, const InputNorm& norm, Strips target) const {
-    alignas(64) T gathered[W / 2][kGathered];
+    alignas(64) T gathered[W / 2][kGathered + W * kPerWord<T>];  // a last vector may reach past the end
+    const int last_x = (patches_.w - 1) * geometry_.stride.w - geometry_.padding.w;
     const int step = is_pointwise_ ? block.channels : kGathered;
     const InputNorm norm_left_to_do = is_pointwise_ ? norm : InputNorm();
     for (int first = 0; first < block.rows; first += W / 2) {
       for (int done = 0; done < block.channels; done += step) {
         const int channel = block.first_channel + done, channels = std::min(step, block.channels - done);
         Rows<W> rows;
+        Corner at{};
         for (int i = 0; i < W / 2; ++i) {
           const int row = block.first_row + std::min(first + i, block.rows - 1);
-          if (!is_pointwise_) gather<W>(row, channel, channel + channels, norm, gathered[i]);
           rows[i] = is_pointwise_ ? address(row, channel) : gathered[i];
+          if (is_pointwise_) continue;
+          // The next patch usually lies beside the last, which spares the divisions.
+          const bool is_beside = i > 0 && first + i < block.rows && at.x + geometry_.stride.w <= last_x;
+          at = is_beside ? Corner{at.first_slice, at.z, at.y, at.x + geometry_.stride.w} : corner(row);
+          gather<W>(at, channel, channel + channels, norm, gathered[i]);
         }
         if constexpr (kPerWord<T> == 2 && kAxis == SumOver::kRows) {
           pack_row_pairs<W>(rows, block.rows - first, channel, channels, norm_left_to_do,
@@ -145,9 +156,9 @@ class Patches {
   }
 
   template <int W>
-  GYRUS_HD void gather(int row, int first_channel, int end_channel, const InputNorm& norm, T* target) const {
+  GYRUS_HD void gather(Corner at, int first_channel, int end_channel, const InputNorm& norm,
+                       T* target) const {
     const Shape shape = view_.shape;
-    const Corner at = corner(row);
     const op::PerAxis<1> dilation = geometry_.dilation;
     // Where it can, a whole row of taps moves as one run, for an image's three channels would crawl.
     const bool joins_taps =
@@ -158,7 +169,7 @@ class Patches {
       // The usual patch of an image: a vector for each row of taps, with nothing to test.
       const T* source = view_.address(view_.pixel(at.first_slice, at.y, at.x), 0);
       for (int y = 0; y < taps_.h; ++y, source += shape.w * shape.c * dilation.h)
-        store_words<W>(target + y * run, load_words<W>(source, run), run);
+        store_words<W>(target + y * run, load_words<W>(source, run), W * kPerWord<T>);
       return;
     }
     int tap_z = 0, tap_y = 0, tap_x = 0, skipped = 0;

@@ -21,9 +21,13 @@ struct ResultStrip {
 };
 
 template <bool kForWriting, class T>
-GYRUS_HD void prefetch(const portable::View<T>& tensor, int pixel, int channel, int channels) {
-  for (int done = 0; tensor && done < channels; done += 64 / sizeof(T))
-    __builtin_prefetch(tensor.address(pixel, channel + done), kForWriting);
+GYRUS_HD void prefetch(const portable::View<T>& tensor, std::span<const int> pixels, int channel,
+                       int channels) {
+  const std::int64_t pitch = tensor.pitch;
+  for (int done = 0; tensor && done < channels; done += 64 / sizeof(T)) {
+    const T* const start = tensor.address(0, channel + done);
+    for (const int pixel : pixels) __builtin_prefetch(start + pixel * pitch, kForWriting);
+  }
 }
 
 // Writes outputs[0] through the call's epilogue, and measures it if statistics are attached.
@@ -35,20 +39,35 @@ class OutputSink {
   // The floats that it takes at the start of the workspace.
   std::int64_t size() const { return moments_.size(); }
 
-  GYRUS_HD void expect(int pixel, int channel, int channels) const {
-    prefetch<true>(result_.output, pixel, channel, channels);
-    if (result_.addend.data != result_.output.data) prefetch<false>(result_.addend, pixel, channel, channels);
+  // Asks for the memory that results will soon need.
+  GYRUS_HD void expect(std::span<const int> pixels, int channel, int channels) const {
+    prefetch<true>(result_.output, pixels, channel, channels);
+    if (result_.addend.data != result_.output.data)
+      prefetch<false>(result_.addend, pixels, channel, channels);
   }
 
   template <int W>
-  GYRUS_HD void write(const ResultStrip& strip) const {
+  GYRUS_HD void write(const ResultStrip strip) const {
     const auto [part, starts_part, channel, count, pixels, values] = strip;
     const portable::Result<T> result = result_;  // a copy, which no store can change, stays in registers
     if (!moments_) {
-      const float* next = values;
-      for (const int pixel : pixels)
-        set_first(result, pixel, channel, portable::load<W>(std::exchange(next, next + W)), count);
-      return;
+      const auto each = [&] GYRUS_BODY(const auto& put) {
+        const float* next = strip.values;
+        for (const int pixel : strip.pixels) put(pixel, portable::load<W>(std::exchange(next, next + W)));
+      };
+      if (result.addend || !result.bias) {
+        return each([&] GYRUS_BODY(int pixel, const Pack<W>& value) {
+          set_first(result, pixel, strip.channel, value, strip.count);
+        });
+      }
+      // Nearly every layer in inference: the bias stays in a register.
+      const Pack<W> bias = load_first<W>(result.bias.address(0, channel), count);
+      const Pack<W> floor = result.with_relu ? 0 : -INFINITY;
+      return each([&] GYRUS_BODY(int pixel, const Pack<W>& value) {
+        const Pack<W> biased = value + bias;
+        store_first(result.output.address(pixel, strip.channel), if_greater(floor, biased, floor, biased),
+                    strip.count);
+      });
     }
     // Statistics come with no epilogue. They are those of the values as they are stored.
     T* const start = result.output.address(0, channel);
@@ -90,15 +109,15 @@ class NormGradientSink {
   // The parts' two sums, and then the corrections.
   std::int64_t size() const { return std::int64_t{parts_ + 1} * op::kCorrectionCount * pitch_; }
 
-  GYRUS_HD void expect(int pixel, int channel, int channels) const {
-    prefetch<false>(x_, pixel, channel, channels);
-    prefetch<false>(y_, pixel, channel, channels);
-    prefetch<false>(conv_addend_, pixel, channel, channels);
-    prefetch<true>(writes_dx() ? dx_ : gated_, pixel, channel, channels);
+  GYRUS_HD void expect(std::span<const int> pixels, int channel, int channels) const {
+    prefetch<false>(x_, pixels, channel, channels);
+    prefetch<false>(y_, pixels, channel, channels);
+    prefetch<false>(conv_addend_, pixels, channel, channels);
+    prefetch<true>(writes_dx() ? dx_ : gated_, pixels, channel, channels);
   }
 
   template <int W>
-  GYRUS_HD void write(const ResultStrip& strip) const {
+  GYRUS_HD void write(const ResultStrip strip) const {
     const NormGradientSink self = *this;  // a copy, which no store can change, stays in registers
     const int channel = strip.channel, count = strip.count;
     const auto read = [&] GYRUS_BODY(const auto& tensor, int pixel) {
@@ -106,7 +125,7 @@ class NormGradientSink {
     };
     const Pack<W> mean = read(norm_.moments, op::kMean), scale = read(norm_.moments, op::kInverseDeviation);
     const Pack<W> beta = read(norm_.beta, 0), slope = read(norm_.gamma, 0) * scale;
-    Pack<W> sum_of_g = 0, sum_of_gx = 0;
+    Pack<W> sum_of_g{}, sum_of_gx{};
     const float* next = strip.values;
     const auto run = [&] GYRUS_BODY(bool regates, bool has_y, bool has_conv_addend, bool writes_dx,
                                     bool has_addend) {

@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/precision.h"
-#include "kernels/cpu/vector_access.h"
+#include "kernels/cpu/words.h"
 #include "kernels/portable/taps.h"
 
 namespace gyrus::cpu {
@@ -44,8 +44,8 @@ Matrix matrix_of(const op::TapAxis& axis, const Operand& source, const Shape& y,
 }
 
 // The results of one row of pixels.
-GYRUS_HD void apply(const Matrix& matrix, bool down, int taps, const portable::View<BFloat16>& source,
-                    const portable::Result<BFloat16>& result, int line) {
+GYRUS_HD void apply(const Matrix& matrix, bool down, int taps, const portable::View<BFloat16> source,
+                    const portable::Result<BFloat16> result, int line) {
   const Shape shape = result.output.shape;
   const int slice = line / shape.h, y = line % shape.h, channels = shape.c / taps;
   for (int x = 0; x < shape.w; ++x) {
@@ -53,15 +53,22 @@ GYRUS_HD void apply(const Matrix& matrix, bool down, int taps, const portable::V
         source.address(down ? source.pixel(slice, 0, x) : source.pixel(slice, y, 0), 0);
     for (int tap = 0; tap < taps; ++tap) {
       const std::span<const Term> terms = matrix[(down ? y : x) * taps + tap];
+      BFloat16* const target = result.output.address(line * shape.w + x, tap * channels);
       for_each_vector<2 * kLanes>(channels, [&] GYRUS_BODY(int channel, int count) {
-        const int low_count = std::min(count, kLanes);
-        Pack<kLanes> low = 0, high = 0;
-        for (const Term& term : terms) {
-          low += load_first<kLanes>(start + term.offset + channel, low_count) * term.weight;
-          high += load_first<kLanes>(start + term.offset + channel + kLanes, count - low_count) * term.weight;
+        Pack<kLanes> even{}, odd{};
+        if (result.bias) {
+          const float* const bias = result.bias.address(0, channel);
+          const auto low = load_masked<kLanes>(bias, std::min(count, kLanes)),
+                     high = load_masked<kLanes>(bias + kLanes, std::max(count - kLanes, 0));
+          even = every_other<false>(low, high);
+          odd = every_other<true>(low, high);
         }
-        set_first(result, line * shape.w + x, tap * channels + channel, low, low_count);
-        set_first(result, line * shape.w + x, tap * channels + channel + kLanes, high, count - low_count);
+        for (const Term& term : terms) {
+          const Pack<kLanes> words = load_words<kLanes>(start + term.offset + channel, count);
+          even += half_of<false>(words) * term.weight;
+          odd += half_of<true>(words) * term.weight;
+        }
+        store_words<kLanes>(target + channel, pair_up(even, odd), count);
       });
     }
   }
@@ -87,7 +94,10 @@ Kernel prepare(const Call& call, Context&) {
 
 template <class Op>
 bool add() {
-  const auto accepts = [](const Call& call) { return call.as<Op>().doubles; };
+  const auto accepts = [](const Call& call) {
+    return call.as<Op>().doubles && !call.addend && !call.relu &&
+           (!call.bias || call.op == op::SumTaps::kName);
+  };
   return Kernels::add({Op::kName, "table", accepts, prepare<Op>, 1, false, bf16_alone()});
 }
 

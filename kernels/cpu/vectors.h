@@ -26,8 +26,9 @@ template <class Work>
 [[gnu::target("avx2,fma"), gnu::flatten]] void with_avx2(Work work) {
   work(Width<8>());
 }
+// A hot loop that is wrapped in this once more gets a function of its own, and so all the registers.
 template <class Work>
-[[GYRUS_AVX512_BF16, gnu::flatten]] void with_bf16_vectors(Work work) {
+[[GYRUS_AVX512_BF16, gnu::flatten, gnu::noinline]] void with_bf16_vectors(Work work) {
   work(Width<16>());
 }
 #endif

@@ -22,6 +22,7 @@ GYRUS_HD Span window_inputs(const op::PoolWindow& window, int extent, int output
 // The outputs whose windows hold one input.
 GYRUS_HD Span window_outputs(const op::PoolWindow& window, int extent, int input, int size) {
   const int padded = input + window.padding;
+  if (window.stride == 2) return {((padded - extent) >> 1) + 1, padded >> 1, size};  // spares two divisions
   return {padded < extent ? 0 : (padded - extent) / window.stride + 1, padded / window.stride, size};
 }
 

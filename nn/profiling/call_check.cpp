@@ -109,7 +109,7 @@ void CallCheck::compute_expected() {
   };
   const Node& node = call_.node();
   const Call plain = to_call(node, on_host);
-  if (const auto result = run_reference(plain)) {
+  if (const auto result = run_reference(plain, call_.call().precision())) {
     size_of_sums_ = result->size_of_sums;
     for (const Tensor input : node.reads())
       write(call_.device(), call_.operand(input), read(*cpu, on_host(input)));

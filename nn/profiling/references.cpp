@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/fused_ops.h"
+#include "nn/transfer.h"
 
 namespace gyrus {
 namespace {
@@ -223,14 +224,15 @@ std::optional<ReferenceResult> run_without_attachments(const Call& call) {
 
 }  // namespace
 
-std::optional<ReferenceResult> run_reference(const Call& call) {
+std::optional<ReferenceResult> run_reference(const Call& call, DType precision) {
   Call bare = call;
   std::vector<float> activations;
   if (call.input_moments) {
     const Normalised norm(call.inputs[0], call.input_moments, call.input_gamma, call.input_beta);
     activations.resize(call.inputs[0].shape.size());
-    for_each_element(call.inputs[0].shape,
-                     [&](std::int64_t i, int c) { activations[i] = std::max(norm(i, c), 0.0); });
+    for_each_element(call.inputs[0].shape, [&](std::int64_t i, int c) {
+      activations[i] = rounded(static_cast<float>(std::max(norm(i, c), 0.0)), precision);
+    });
     bare.inputs[0].data = activations.data();
   }
   const std::optional<ReferenceResult> result = run_without_attachments(bare);

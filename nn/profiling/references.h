@@ -16,7 +16,7 @@ struct ReferenceResult {
 
 // Writes the outputs, with all that fusion has attached; nothing if the op has no reference. Where rounding
 // could decide a ReLU either way, the gradient that arrives there is first set to zero.
-std::optional<ReferenceResult> run_reference(const Call& call);
+std::optional<ReferenceResult> run_reference(const Call& call, DType precision = DType::kF32);
 
 // The three directions of convolutions and linear layers, without attachments. False for another op.
 bool run_product_reference(const Call& call);

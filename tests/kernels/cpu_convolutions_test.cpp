@@ -1,13 +1,18 @@
-// Our convolutions against oneDNN's. CTest runs these once more for each narrower instruction set.
+// Our convolutions against oneDNN's, and against their definition. CTest runs these once more for each
+// narrower instruction set.
 #include <gtest/gtest.h>
 #include <omp.h>
 
 #include <algorithm>
+#include <set>
 
 #include "kernels/cpu/cpu_device.h"
-#include "nn/checks/op_case.h"
+#include "kernels/cpu/vectors.h"
+#include "nn/checks/against_cpu.h"
 #include "nn/ops.h"
-#include "optim/workloads.h"
+#include "nn/profiling/call_check.h"
+#include "tests/kernels/support/device_checks.h"
+#include "tests/kernels/support/host_device.h"
 
 namespace gyrus {
 namespace {
@@ -100,15 +105,130 @@ TEST(CpuConvolutions, PackedIsRightOnAnyNumberOfThreads) {
   }
 }
 
+// Each call of a case, on the data that the calls before it leave, against its definition in double
+// precision. Returns the implementations that ran.
+std::set<std::string> expect_each_call_right(const OpCase& op_case, DType precision) {
+  const auto device = cpu::open_device();
+  CaseRun run(op_case, *device, precision, Fusion::kOn);
+  run.run();
+  Stepper stepper(run.program());
+  std::set<std::string> names;
+  for (std::size_t step = 0; step < run.program().steps().size(); ++step) {
+    IsolatedCall call = stepper.isolate(step);
+    const Kernel& kernel = run.program().steps()[step].kernel;
+    const std::string& name = *names.insert(implementation_of(kernel)).first;
+    // Rounding to bf16 moves the largest value by up to 2^-8 of itself. A normalised input is rounded too,
+    // and Winograd's transforms round both factors and magnify that.
+    const double limit = precision == DType::kF32 ? tolerance(precision) : name == "bands" ? 0x1p-6 : 0x1p-7;
+    const Verdict verdict = CallCheck(call).judge(kernel);
+    EXPECT_LT(verdict.error, limit) << op_case.name << ": " << call.node().op << " by " << name;
+    EXPECT_FALSE(verdict.strayed) << op_case.name << ": " << call.node().op << " by " << name;
+  }
+  return names;
+}
+
+Results on_threads(const OpCase& op_case, DType precision, int threads) {
+  const int threads_before = omp_get_max_threads();
+  cpu::set_threads(threads);
+  const auto device = cpu::open_device();
+  Results results = CaseRun(op_case, *device, precision, Fusion::kOn).run();
+  cpu::set_threads(threads_before);
+  return results;
+}
+
+TEST(CpuConvolutions, BandsAreRightOnAnyNumberOfThreads) {
+  if (!cpu::has_bf16_instructions()) GTEST_SKIP() << "this processor has no bf16 instructions";
+  for (int seed = 0; seed < 48; ++seed) {
+    Random random(seed);
+    const int most = seed % 8 == 7 ? 230 : 70, side = most > 70 ? 12 : 45, depth_taps = seed % 4 == 1 ? 3 : 1;
+    const op::PerAxis<1> dilation(1, between(random, 1, seed % 2 * 7 + 1),
+                                  between(random, 1, seed % 2 * 7 + 1));
+    const op::PerAxis<0> padding(between(random, 0, depth_taps - 1), between(random, 0, 2 * dilation.h),
+                                 between(random, 0, 2 * dilation.w));
+    const Shape x{between(random, 1, 3), 2 * dilation.h + between(random, 2, side),
+                  2 * dilation.w + between(random, 2, side), between(random, 1, most),
+                  depth_taps + seed % 3 / 2};
+    const Shape weights{between(random, 1, seed % 5 == 0 ? 8 : most), 3, 3, x.c, depth_taps};
+    const OpCase op_case = convolution_case(x, weights, {.dilation = dilation, .padding = padding}, seed / 2);
+    EXPECT_TRUE(expect_each_call_right(op_case, DType::kBF16).contains("bands")) << op_case.name;
+    EXPECT_TRUE(on_threads(op_case, DType::kBF16, 2) == on_threads(op_case, DType::kBF16, 1 + seed % 3 * 2))
+        << op_case.name;
+  }
+}
+
+TEST(CpuConvolutions, AnyGeometryIsRightInBothPrecisions) {
+  for (int seed = 0; seed < 36; ++seed) {
+    Random random(seed);
+    const bool is_3d = seed % 2 == 1, is_pointwise = seed % 3 == 0;
+    const auto taps = [&] { return is_pointwise ? 1 : between(random, 1, 4); };
+    const auto one_or_two = [&] { return between(random, 1, 2); };
+    const int most = is_pointwise && seed < 12 ? 600 : 40;
+    const Shape x{one_or_two(), between(random, 7, 15), between(random, 7, 21), between(random, 1, most),
+                  is_3d ? between(random, 7, 9) : 1};
+    const Shape weights{between(random, 1, most), taps(), taps(), x.c, is_3d ? taps() : 1};
+    const op::ConvGeometry geometry{{one_or_two(), one_or_two(), one_or_two()},
+                                    {one_or_two(), one_or_two(), one_or_two()},
+                                    {between(random, 0, weights.d - 1), between(random, 0, weights.h - 1),
+                                     between(random, 0, weights.w - 1)}};
+    for (const DType precision : {DType::kF32, DType::kBF16})
+      expect_each_call_right(convolution_case(x, weights, geometry, seed / 2), precision);
+  }
+}
+
+TEST(CpuConvolutions, EveryCallOfEveryOpCaseIsRightInBf16) {
+  for (const OpCase& op_case : op_cases()) {
+    if (!op_case.name.starts_with("adam"))
+      expect_each_call_right(op_case, DType::kBF16);  // those update their state
+  }
+}
+
+TEST(CpuConvolutions, OpCasesInBf16MatchTheImitation) {
+  testing::expect_cases_match_cpu(op_cases(), *cpu::open_device(), DType::kBF16);
+}
+
+// Halves what one op writes.
+class HalvingDevice : public testing::HostDevice {
+ public:
+  explicit HalvingDevice(std::string_view op) : op_(op) {}
+
+  Kernel prepare(const Call& call) override {
+    Kernel kernel = HostDevice::prepare(call);
+    if (call.op != op_) return kernel;
+    kernel.run = [run = kernel.run](const Call& bound) {
+      run(bound);
+      for (BFloat16& value : std::span(bound.outputs[0].as<BFloat16>(), bound.outputs[0].shape.size()))
+        value = BFloat16(static_cast<float>(value) / 2);
+    };
+    return kernel;
+  }
+
+ private:
+  std::string_view op_;
+};
+
+TEST(CpuConvolutions, AHalvedGradientFailsInBf16) {
+  for (const auto& [name, op] : {std::pair("conv_3x3_wide", op::ConvDataGradient::kName),
+                                 {"conv_3x3_wide", op::ConvWeightGradient::kName},
+                                 {"norm_c32", op::NormGradient::kName},
+                                 {"bilinear_c20", op::UpsampleGradient::kName}}) {
+    HalvingDevice device(op);
+    const OpCase& op_case = *std::ranges::find(op_cases(), name, &OpCase::name);
+    EXPECT_GT(compare_with_cpu(op_case, device, DType::kBF16).error, 10 * tolerance(DType::kBF16)) << op;
+  }
+}
+
 TEST(CpuConvolutions, NetworksGetTheSameGradientsOnAnyNumberOfThreads) {
   const int threads_before = omp_get_max_threads();
-  for (const char* name : {"resnet50", "compact"}) {
+  for (const auto& [name, precision] : {std::pair("resnet50", DType::kF32),
+                                        {"resnet50", DType::kBF16},
+                                        {"compact", DType::kF32},
+                                        {"compact", DType::kBF16}}) {
     Workload small = find_workload(name);
     small.height = small.width = 32;
-    const auto gradients = [&](int threads) {
+    const auto gradients = [&, type = precision](int threads) {
       cpu::set_threads(threads);
       const auto device = cpu::open_device();
-      WorkloadRun run(small, *device, DType::kF32, 3);
+      WorkloadRun run(small, *device, type, 3);
       run.fill();
       run.step().run();
       return run.step().adam().gradients();

@@ -74,13 +74,18 @@ TEST(OpCases, CoverEveryOp) {
   std::set<std::string_view> covered;
   for (const OpCase& op_case : op_cases()) {
     for (const Fusion fusion : {Fusion::kOn, Fusion::kOff}) {
-      CaseRun run(op_case, *device, DType::kF32, fusion);
-      for (const Step& step : run.program().steps()) covered.insert(step.node->op);
+      for (const DType precision : {DType::kF32, DType::kBF16}) {
+        CaseRun run(op_case, *device, precision, fusion);
+        for (const Step& step : run.program().steps()) covered.insert(step.node->op);
+      }
     }
   }
   ASSERT_FALSE(cpu::Kernels::all().empty());
-  for (const auto& implementation : cpu::Kernels::all())
-    EXPECT_TRUE(covered.contains(implementation.op)) << implementation.op;
+  for (const auto& implementation : cpu::Kernels::all()) {
+    const bool can_run =
+        implementation.precisions.contains(DType::kF32) || implementation.precisions.contains(DType::kBF16);
+    EXPECT_TRUE(covered.contains(implementation.op) || !can_run) << implementation.op;
+  }
 }
 
 TEST(OpCases, ComparisonFailsOnNaN) {

@@ -130,8 +130,10 @@ class BandConvolution {
           for (int point = 0; point < kPoints; ++point) {
             for (int i = 0; i < chunks; ++i) {
               ahead();
-              for (int k = point; k < outputs[i].count; k += kPoints)
-                sink_.expect(outputs[i].pixels[k], channel, channels);
+              const int sixth = divide_up(outputs[i].count, kPoints),
+                        done = std::min(point * sixth, outputs[i].count);
+              sink_.expect(std::span(outputs[i].pixels + done, std::min(sixth, outputs[i].count - done)),
+                           channel, channels);
               multiply_chunk(in[point], start + i * kChunk, filters_.spectrum()[point], channel, out[point],
                              i * kChunk);
             }
@@ -252,9 +254,13 @@ class BandConvolution {
             next + y * kLanes,
             is_narrow ? every_other<false>(rows[y], rows[y]) + every_other<true>(rows[y], rows[y]) : rows[y]);
       }
-      sink_.template write<kLanes>({both.part, both.starts_part, both.channel + offset,
-                                    std::min(kLanes, both.count - offset),
-                                    std::span(outputs.pixels, outputs.count), values});
+      const ResultStrip strip{both.part,
+                              both.starts_part,
+                              both.channel + offset,
+                              std::min(kLanes, both.count - offset),
+                              std::span(outputs.pixels, outputs.count),
+                              values};
+      with_bf16_vectors([&] GYRUS_BODY(auto) { sink_.template write<kLanes>(strip); });
     }
   }
 
