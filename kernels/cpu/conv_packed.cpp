@@ -18,7 +18,7 @@ class PatchProduct {
   PatchProduct(const Call& call, int threads) : PatchProduct(call, as_convolution(call).value(), threads) {}
 
   std::size_t workspace_bytes() const {
-    return (sink_.size() + right_.size() + threads_ * left(nullptr).size()) * sizeof(float);
+    return (sink_.size() + right_.size() + scratch().size()) * sizeof(float);
   }
 
   void run(const Call& call) const {
@@ -29,7 +29,7 @@ class PatchProduct {
 #pragma omp for schedule(static)
       for (int channel = 0; channel < right_.channels; channel += kWidestVector)
         with_best_vectors<T>([&] GYRUS_BODY(auto width) { this->pack_weights<width>(channel); });
-      float* const own = right_.data + right_.size() + omp_get_thread_num() * left(nullptr).size();
+      float* const own = scratch().own(right_.data + right_.size());
       parts.share([&](int part) {
         with_best_vectors<T>(
             [*this, part, own] GYRUS_BODY(auto width) { this->multiply_part<width>(part, own); });
@@ -71,6 +71,7 @@ class PatchProduct {
     return round_up(divide_up(source_.count(), round_up(wanted_blocks(), count_parts())), kTallestTile);
   }
   Strips left(float* memory) const { return {memory, block_rows_ + 1, depth()}; }
+  ThreadScratch scratch() const { return {left(nullptr).size(), threads_}; }
   int first_row(int part) const {
     const std::int64_t tiles = divide_up(source_.count(), kTallestTile);
     return std::min(static_cast<int>(tiles * part / parts_) * kTallestTile, source_.count());
@@ -111,7 +112,12 @@ class PatchProduct {
         const int channels = std::min(tile.strips * W, right_.channels - tile.channel);
         int pixels[W / 2];
         target_.find_pixels(first + tile.row, std::span(pixels, tile_rows));
-        sink_.expect(std::span(pixels, tile_rows), tile.channel, channels);
+        // A small block's tile is multiplied sooner than memory answers, so it asks for the next block's.
+        int expected[W / 2];
+        const int later = std::min(first + tile.row + (block_rows_ == kTallestTile ? kTallestTile : 0),
+                                   source_.count() - tile_rows);
+        target_.find_pixels(later, std::span(expected, tile_rows));
+        sink_.expect(std::span(expected, tile_rows), tile.channel, channels);
         alignas(64) float values[3 * W / 2 * W];
         multiply_tile<W, T>(RowsOf<W>{packed}, right_, tile, values, W / 2, false, ahead);
         for_each_vector<W>(channels, [&] GYRUS_BODY(int offset, int count) {

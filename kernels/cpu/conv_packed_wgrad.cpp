@@ -30,7 +30,7 @@ class PatchSum {
   }
 
   std::size_t workspace_bytes() const {
-    return (partials_.workspace_size() + threads_ * thread_size()) * sizeof(float);
+    return (partials_.workspace_size() + scratch().size()) * sizeof(float);
   }
 
   void run(const Call&) const {
@@ -38,8 +38,7 @@ class PatchSum {
     Tasks tasks(partials_.parts * down * across, threads_);
 #pragma omp parallel num_threads(threads_)
     {
-      float* const own =
-          partials_.workspace + partials_.workspace_size() + omp_get_thread_num() * thread_size();
+      float* const own = scratch().own(partials_.workspace + partials_.workspace_size());
       tasks.share([&](int task) {
         with_best_vectors<T>([=, *this] GYRUS_BODY(auto width) {
           this->sum_part<width>(task / (down * across), task / across % down * filters_,
@@ -55,7 +54,9 @@ class PatchSum {
   static constexpr int kChunk = 96;       // rows of words; one more spreads the strips over the cache
   static constexpr int kPixels = kChunk * kPerWord<T>;
 
-  std::int64_t thread_size() const { return (kChunk + 1) * (inputs_ + filters_) + (filters_ + 1) * inputs_; }
+  ThreadScratch scratch() const {
+    return {(kChunk + 1) * (inputs_ + filters_) + (filters_ + 1) * inputs_, threads_};
+  }
 
   template <int W>
   GYRUS_HD void sum_part(int part, int first_filter, int first_input, float* memory) const {

@@ -33,7 +33,7 @@ class TileConvolution {
   }
 
   std::size_t workspace_bytes() const {
-    return (moments_.size() + filters_.size() + threads_ * thread_size()) * sizeof(float);
+    return (moments_.size() + filters_.size() + scratch().size()) * sizeof(float);
   }
 
   void run() const {
@@ -45,7 +45,7 @@ class TileConvolution {
         with_best_vectors(
             [*this, channel] GYRUS_BODY(auto width) { this->transform_filters<width>(channel); });
       }
-      float* const own = filters_.data + filters_.size() + omp_get_thread_num() * thread_size();
+      float* const own = scratch().own(filters_.data + filters_.size());
       groups.share([&](int group) {
         with_best_vectors(
             [*this, group, own] GYRUS_BODY(auto width) { this->convolve_group<width>(group * group_, own); });
@@ -57,7 +57,7 @@ class TileConvolution {
  private:
   Spectrum inputs(float* memory) const { return {memory, group_, filters_.rows}; }
   Spectrum outputs(float* memory) const { return {memory, group_, filters_.channels}; }
-  std::int64_t thread_size() const { return inputs(nullptr).size() + outputs(nullptr).size(); }
+  ThreadScratch scratch() const { return {inputs(nullptr).size() + outputs(nullptr).size(), threads_}; }
 
   template <int W>
   GYRUS_HD void transform_filters(int first_channel) const {

@@ -34,7 +34,7 @@ class WeightGradient {
   }
 
   std::size_t workspace_bytes() const {
-    return (partials_.workspace_size() + threads_ * thread_size()) * sizeof(float);
+    return (partials_.workspace_size() + scratch().size()) * sizeof(float);
   }
 
   void run() const {
@@ -42,8 +42,7 @@ class WeightGradient {
     Tasks tasks(partials_.parts * per_part, threads_);
 #pragma omp parallel num_threads(threads_)
     {
-      float* const own =
-          partials_.workspace + partials_.workspace_size() + omp_get_thread_num() * thread_size();
+      float* const own = scratch().own(partials_.workspace + partials_.workspace_size());
       tasks.share([&](int task) {
         with_best_vectors([=, *this] GYRUS_BODY(auto width) {
           this->sum_tiles<width>(task / per_part, task % per_part * filters_per_task_, own);
@@ -54,10 +53,11 @@ class WeightGradient {
   }
 
  private:
-  std::int64_t thread_size() const {
-    return Spectrum{nullptr, group_, x_.shape.c}.size() +
-           Spectrum{nullptr, group_, filters_per_task_}.size() +
-           Spectrum{nullptr, filters_per_task_, x_.shape.c}.size();
+  ThreadScratch scratch() const {
+    return {Spectrum{nullptr, group_, x_.shape.c}.size() +
+                Spectrum{nullptr, group_, filters_per_task_}.size() +
+                Spectrum{nullptr, filters_per_task_, x_.shape.c}.size(),
+            threads_};
   }
 
   template <int W>

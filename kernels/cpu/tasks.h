@@ -12,6 +12,24 @@ namespace gyrus::cpu {
 // A program that runs beside others, inside a parallel region, has its own thread alone.
 inline int available_threads() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
 
+// A piece of the workspace for each thread. A core's prefetcher reads on past the end of what it streams
+// through. Were another thread writing there, the two would take those cache lines from each other again and
+// again.
+class ThreadScratch {
+ public:
+  ThreadScratch(std::int64_t floats_each, int threads) : pitch_(floats_each + kGap), threads_(threads) {}
+
+  std::int64_t size() const { return kGap + threads_ * pitch_; }
+  // The calling thread's, if all of them start at `start`.
+  float* own(float* start) const { return start + kGap + omp_get_thread_num() * pitch_; }
+
+ private:
+  static constexpr int kGap = 4096;  // floats
+
+  std::int64_t pitch_;
+  int threads_;
+};
+
 // Deals numbered tasks to the threads of a parallel region. Each thread starts on its own run of them, the
 // same in every kernel, so that data stays with the core that made it. Then it helps the others, since the
 // cores of a shared or hybrid processor differ in speed.

@@ -5,7 +5,7 @@
 #include "kernels/bfloat16.h"
 
 // Marks a function that may run only where cpu::has_bf16_instructions().
-#define GYRUS_AVX512_BF16 gnu::target("avx512f,avx512vl,avx512bw,avx512dq,avx512bf16,fma")
+#define GYRUS_AVX512_BF16 gnu::target("avx512f,avx512vl,avx512bw,avx512dq,avx512bf16,fma,prfchw")
 
 // Vectors of bf16 to and from floats, which compilers do badly by themselves. The arrays end up as registers.
 namespace gyrus::portable {

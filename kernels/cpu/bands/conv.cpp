@@ -57,7 +57,7 @@ class BandConvolution {
       : BandConvolution(call, as_convolution(call).value(), threads) {}
 
   std::size_t workspace_bytes() const {
-    return (sink_.size() + filters_.spectrum().size() + threads_ * thread_size()) * sizeof(float);
+    return (sink_.size() + filters_.spectrum().size() + scratch().size()) * sizeof(float);
   }
 
   void run(const Call& call) const {
@@ -67,8 +67,7 @@ class BandConvolution {
 #pragma omp for schedule(static)
       for (int channel = 0; channel < layout_.output.c; channel += kLanes)
         with_bf16_vectors([filters = filters_, channel] GYRUS_BODY(auto) { filters.transform(channel); });
-      float* const own =
-          filters_.spectrum().data + filters_.spectrum().size() + omp_get_thread_num() * thread_size();
+      float* const own = scratch().own(filters_.spectrum().data + filters_.spectrum().size());
       parts.share([&](int part) {
         with_bf16_vectors([*this, part, own] GYRUS_BODY(auto) { this->convolve_part(part, own); });
       });
@@ -107,7 +106,7 @@ class BandConvolution {
     return {memory, (kGroup + layout_.halo()) | 1, filters_.words()};
   }
   GYRUS_HD Spectrum sums(float* memory) const { return {memory, span_, 2 * kLanes}; }
-  std::int64_t thread_size() const { return inputs(nullptr).size() + sums(nullptr).size(); }
+  ThreadScratch scratch() const { return {inputs(nullptr).size() + sums(nullptr).size(), threads_}; }
   GYRUS_HD int first_chunk(int part) const { return static_cast<int>(std::int64_t{chunks_} * part / parts_); }
 
   GYRUS_HD void convolve_part(int part, float* memory) const {

@@ -33,15 +33,14 @@ class BandWeightGradient {
                       std::clamp(columns_ / kLeastColumns, 1, divide_up(kWantedTasks, blocks_))))} {}
 
   std::size_t workspace_bytes() const {
-    return (partials_.workspace_size() + threads_ * thread_size()) * sizeof(float);
+    return (partials_.workspace_size() + scratch().size()) * sizeof(float);
   }
 
   void run(const Call&) const {
     Tasks tasks(partials_.parts * blocks_, threads_);
 #pragma omp parallel num_threads(threads_)
     {
-      float* const own =
-          partials_.workspace + partials_.workspace_size() + omp_get_thread_num() * thread_size();
+      float* const own = scratch().own(partials_.workspace + partials_.workspace_size());
       tasks.share([&](int task) {
         with_bf16_vectors([*this, task, own] GYRUS_BODY(auto) {
           this->sum_part(task / blocks_, this->block(task % blocks_), own);
@@ -52,8 +51,8 @@ class BandWeightGradient {
   }
 
  private:
-  static constexpr int kMostInputs = 64, kMostFilters = 96;  // channels of a block
-  static constexpr int kGroup = 64;                          // columns
+  static constexpr int kMostInputs = 64, kMostFilters = 128;  // channels of a block
+  static constexpr int kGroup = 48;                           // columns
   static constexpr int kWantedTasks = 32, kLeastColumns = 256;
   // A tile is 8 filters by the three taps across, for one vector of inputs.
   static constexpr int kTileFilters = 8;
@@ -78,8 +77,9 @@ class BandWeightGradient {
   GYRUS_HD Spectrum dy_spectrum(float* memory) const { return {memory, kGroup | 1, filters_}; }
   // Its rows are tiles, one after another.
   GYRUS_HD Spectrum sum_spectrum(float* memory) const { return {memory, kTaps * filters_, inputs_}; }
-  std::int64_t thread_size() const {
-    return x_spectrum(nullptr).size() + dy_spectrum(nullptr).size() + sum_spectrum(nullptr).size();
+  ThreadScratch scratch() const {
+    return {x_spectrum(nullptr).size() + dy_spectrum(nullptr).size() + sum_spectrum(nullptr).size(),
+            threads_};
   }
   GYRUS_HD int first_column(int part) const {
     return static_cast<int>(std::int64_t{columns_} * part / partials_.parts);
