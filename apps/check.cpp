@@ -111,6 +111,7 @@ void run_checks(Findings& findings, const DeviceOptions& options) {
 }  // namespace
 
 int run_check(const CheckOptions& options) {
+  refuse_other_kind(options.report, "gyrus ", "an earlier report");
   utsname system{};
   uname(&system);
   Findings findings;

@@ -9,6 +9,16 @@
 
 namespace gyrus {
 
+// CLI11 reads whole numbers as C does, where 010 is eight and 08 is nothing.
+inline CLI::Validator decimal() {
+  return {[](std::string& text) {
+            if (text.find_first_of("xXbBoO") != std::string::npos) return text + " is not a decimal number";
+            while (text.size() > 1 && text[0] == '0' && std::isdigit(text[1]) != 0) text.erase(0, 1);
+            return std::string();
+          },
+          ""};
+}
+
 // The options of one call, as its command declares and then parses them.
 class CommandLine {
  public:
@@ -17,7 +27,13 @@ class CommandLine {
 
   template <class Value>
   CLI::Option* option(const std::string& name, Value& value, const std::string& help) {
-    return app_.add_option(name, value, help)->group(group_);
+    CLI::Option* added = app_.add_option(name, value, help)->group(group_);
+    if constexpr (std::is_integral_v<Value> || requires {
+                    requires std::is_integral_v<typename Value::value_type> &&
+                        sizeof(typename Value::value_type) > 1;
+                  })
+      added->transform(decimal());
+    return added;
   }
   // One that shapes a run's result, and that config.json therefore records.
   template <class Value>

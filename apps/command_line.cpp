@@ -1,8 +1,12 @@
 #include "apps/command_line.h"
 
+#include <omp.h>
+
 #include <algorithm>
 
 #include "apps/command.h"
+#include "apps/teamwork.h"
+#include "base/memory.h"
 #include "eval/json_file.h"
 #include "kernels/cpu/cpu_device.h"
 
@@ -10,10 +14,16 @@ namespace gyrus {
 namespace {
 
 // A run's config.json as an object of options. It records those that were not given as 0 or empty.
-OrderedJson options_of_run(const OrderedJson& config) {
+OrderedJson options_of_run(const OrderedJson& config, bool keeps_its_length) {
   OrderedJson options = config.at("inputs");
   for (const auto& item : config.at("settings").items()) {
     if (item.value() != "0" && !item.value().get<std::string>().empty()) options[item.key()] = item.value();
+  }
+  // What fits into --minutes depends on the machine, so the run is repeated by its steps.
+  if (options.contains("minutes") && keeps_its_length) {
+    options["schedule"] = OrderedJson{{"derived", config.at("derived")},
+                                      {"schedule", config.value("schedule", OrderedJson::object())}}
+                              .dump();
   }
   return options;
 }
@@ -28,7 +38,8 @@ class JsonConfig : public CLI::Config {
   std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
     auto json = OrderedJson::parse(file);
     if (!json.is_object()) throw CLI::ConfigError("it must hold one JSON object, such as {\"steps\": 1000}");
-    if (json.contains("settings")) json = options_of_run(json);
+    if (json.contains("settings"))
+      json = options_of_run(json, !is_given("--minutes") && !is_given("--steps"));
     std::vector<CLI::ConfigItem> options;
     for (const auto& item : json.items()) {
       std::vector<std::string> values;
@@ -40,6 +51,11 @@ class JsonConfig : public CLI::Config {
   }
 
  private:
+  bool is_given(const std::string& name) const {
+    const CLI::Option* option = app_.get_option_no_throw(name);
+    return option != nullptr && option->count() > 0;
+  }
+
   // By a rival on the command line, as --minutes is of --steps.
   bool is_overruled(const std::string& name) const {
     const CLI::Option* option = app_.get_option_no_throw("--" + name);
@@ -104,7 +120,12 @@ bool CommandLine::parse(DeviceOptions& device, std::uint64_t& seed) {
   } catch (const CLI::ParseError& error) {
     throw InputError("{}. See `{} --help`", error.what(), app_.get_name());
   }
-  if (device.threads > 0) cpu::set_threads(device.threads);
+  if (device.threads > 0) {
+    cpu::set_threads(device.threads);
+  } else if (const std::optional<int> quota = core_quota();
+             quota && std::getenv("OMP_NUM_THREADS") == nullptr) {
+    cpu::set_threads(fair_threads(omp_get_num_procs(), 1, quota, 1));
+  }
   return true;
 }
 

@@ -18,7 +18,7 @@ namespace {
 constexpr const char* kDataHelp = "A data set's folder, one case's folder, or a CSV file of paths";
 constexpr const char* kCasesHelp = "Only the cases in this text file";
 constexpr const char* kLabelsHelp =
-    "What mask values mean, such as necrosis=1,oedema=2,enhancing=4 or whole=1";
+    "What mask values mean, such as necrosis=1,oedema=2,enhancing=4, whole=1-255 or paediatric-2024";
 
 void add_slices(CommandLine& line, Path& slices, std::optional<int>& base) {
   CLI::Option* table = line.input("--slices", slices, "Slice labels: a CSV file of case,first,last[,kind]");
@@ -76,6 +76,7 @@ void add_experiment(CommandLine& line, ExperimentOptions& options, const std::st
   line.setting("--minutes", options.minutes, "Fit the whole command into about this long")
       ->check(between(0.001, 1e6))
       ->excludes(steps);
+  line.option("--schedule", options.schedule, "")->group("");  // hidden: it comes from a run's config.json
   if (command != "weak") {
     line.setting("--passes", options.passes, "Passes over the data, without --steps or --minutes")
         ->check(between(0.001, 1e5));
@@ -120,7 +121,7 @@ int phantom(CommandLine& line) {
 
 int inspect(CommandLine& line) {
   InspectOptions options;
-  line.option("PATH", options.path, "A data set, an image or a model file")->required();
+  line.option("PATH", options.path, "A data set, an image, a model file or a run")->required();
   line.flag("--json", options.json, "Print JSON");
   line.option("--cases", options.cases, kCasesHelp);
   line.option("--labels", options.labels, kLabelsHelp);
@@ -150,6 +151,11 @@ int predict(CommandLine& line) {
   }
   line.option("--grade", options.grade, "The cases' grade, for models that need it")
       ->transform(one_of({"hgg", "lgg"}));
+  line.option("--labels", options.labels,
+              "The values to write; by default the model's --labels, else the input layout's");
+  line.flag("--replace", options.replace, "Replace these cases' masks from another model or other options");
+  line.flag("--with-skulls", options.settings.with_skulls,
+            "The model is from 0.2.0, and learnt from heads with their skulls");
   line.flag("--flips", options.settings.flips, "Average with mirror images, in twice the time");
   line.flag("--post-process,!--no-post-process", options.settings.post_process,
             "--no-post-process keeps small components");
@@ -167,6 +173,9 @@ int evaluate(CommandLine& line) {
   line.option("--labels", options.labels, kLabelsHelp);
   line.option("--prediction-labels", options.prediction_labels,
               "The same for masks that another program wrote");
+  line.option("--controls", options.controls, "The cases in this text file have no tumour, and need no mask");
+  line.option("--challenge", options.challenge,
+              "Whose lesion-wise rules to use, such as metastases; by default the names say");
   return finish(line, options, run_evaluate);
 }
 

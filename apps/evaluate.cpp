@@ -8,7 +8,9 @@ namespace gyrus {
 
 int run_evaluate(const EvaluateOptions& options) {
   const Evaluation evaluation = evaluate(options);
-  fmt::print("{}", summary_table(evaluation).text());
+  inform("Patients: {}\nLesions:  as in BraTS {}", evaluation.patients, evaluation.edition.name);
+  if (!evaluation.cases.empty()) fmt::print("{}", summary_table(evaluation).text());
+  if (!evaluation.controls.empty()) fmt::print("{}", controls_table(evaluation).text());
   inform("Report: {}", (options.out / kReportFile).string());
   return evaluation.problems.empty() ? 0 : 2;
 }

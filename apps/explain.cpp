@@ -171,6 +171,8 @@ OrderedJson trace_of(const Profile& profile) {
 }  // namespace
 
 int run_explain(const ExplainOptions& options) {
+  if (!options.trace.empty())
+    refuse_other_kind(options.trace, "{\n  \"displayTimeUnit\"", "an earlier trace");
   const ChosenWorkload chosen(options);
   if (options.dot) {
     fmt::print("{}", dot_graph(chosen.plan(chosen.compute.fusion)->program()));

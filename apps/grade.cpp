@@ -57,8 +57,8 @@ GradeResults gather(const Experiment& experiment, bool is_final = false) {
   GradeResults results(experiment.cohort);
   for (const Fold& fold : experiment.cohort.folds) {
     for (const GradeArm arm : kGradeArms) {
-      const Path folder = experiment.folder.path() / folder_of(fold, arm);
-      if (Experiment::has_results(folder, is_final)) results.add(arm, read_scores(folder, experiment.cohort));
+      if (const auto scores = finished_scores(job_for(experiment, fold, arm), experiment.cohort, is_final))
+        results.add(arm, *scores);
     }
   }
   return results;
@@ -68,7 +68,7 @@ GradeResults gather(const Experiment& experiment, bool is_final = false) {
 
 int run_grade(const GradeOptions& options) {
   Team& team = join_team(options.experiment.alone);
-  const Compute compute = open_compute(options.device, team);
+  const Compute compute = open_compute(options.device, options.experiment, team);
   Experiment experiment(options.experiment, compute, team,
                         {Net::kCompact, kPaperFolds, {Grade::kHigh, Grade::kLow}});
   experiment.require_unseen_tests();
@@ -96,7 +96,7 @@ int run_grade(const GradeOptions& options) {
         run.write_shared(kReportFile,
                          gather(experiment).report().heading("Now training").chart(curve).html());
       };
-      run_job(experiment, job);
+      run_job(experiment, std::move(job));
     }
   }
   if (!experiment.joins_results()) return experiment.leave_results();

@@ -1,7 +1,9 @@
 #include "apps/inspect.h"
 
 #include "base/log.h"
+#include "data/case_names.h"
 #include "data/text.h"
+#include "eval/find_models.h"
 #include "eval/json_file.h"
 #include "eval/network.h"
 #include "eval/picture.h"
@@ -13,19 +15,58 @@ namespace {
 
 void print_json(const OrderedJson& json) { fmt::print("{}", json_text(json)); }
 
-void inspect_model(const InspectOptions& options) {
-  const ModelFile file = read_model_file(options.path);
+OrderedJson describe_model(const Path& path) {
+  const ModelFile file = read_model_file(path);
   auto json = OrderedJson::parse(file.description, nullptr, false);
-  if (!json.is_object()) throw InputError("{}: does not describe its model", options.path.string());
-  if (json.contains("net"))
-    json["parameters"] = Network(read_model(options.path).spec).parameters().trainable_count();
+  if (!json.is_object()) throw InputError("{}: does not describe its model", path.string());
+  if (json.contains("net")) {
+    const ModelSpec spec = read_model(path).spec;
+    json["modalities"] = json["regions"] = OrderedJson::array();
+    for (const Modality modality : spec.preprocessing.modalities)
+      json["modalities"].push_back(name(modality));
+    for (const Region region : spec.regions) json["regions"].push_back(name(region));
+    json["labels"] = spec.scheme.text();
+    json["parameters"] = Network(spec).parameters().trainable_count();
+  }
   json["arrays"] = file.arrays.size();
   json["checksum"] = fmt::format("{:08x}", checksum(file.arrays));
-  if (options.json) return print_json(json);
+  return json;
+}
+
+bool is_run(const Path& folder) {
+  std::error_code ignored;
+  for (const char* name : {kModelFile, kCheckpointFile, ".locks", "fold-0"}) {
+    if (std::filesystem::exists(folder / name, ignored)) return true;
+  }
+  return false;
+}
+
+// The models that `predict` would take or, while there are none, the checkpoint.
+std::vector<Path> models_of(const Path& run) {
+  const bool is_begun =
+      !std::filesystem::exists(run / kModelFile) && std::filesystem::exists(run / kCheckpointFile);
+  return is_begun ? std::vector{run / kCheckpointFile} : find_models(run);
+}
+
+void print_model(const OrderedJson& json) {
   for (const auto& item : json.items()) {
+    if (item.value().is_object()) continue;  // for --json
     const bool is_long = item.value().is_array() && item.value().size() > 4;
-    fmt::print("{:<15} {}\n", item.key(),
+    fmt::print("{:<20} {}\n", item.key(),
                is_long ? std::to_string(item.value().size()) : item.value().dump());
+  }
+}
+
+void inspect_models(const InspectOptions& options) {
+  auto all = OrderedJson::array();
+  for (const Path& file : models_of(options.path)) {
+    all.push_back(describe_model(file));
+    if (file != options.path) all.back()["file"] = file.string();
+  }
+  if (options.json) return print_json(all.size() == 1 ? all[0] : OrderedJson{{"models", all}});
+  for (const OrderedJson& model : all) {
+    if (&model != &all.front()) fmt::print("\n");
+    print_model(model);
   }
 }
 
@@ -78,8 +119,9 @@ void draw_range_ends(const Path& out, const Case& scan_case, const BrainImages& 
     }
     std::vector<Overlay> overlays{{fmt::format("slice {}", number), {}}};
     if (labels.mask) overlays.push_back({"mask", mask.voxels});
-    write_file(out / fmt::format("{}_{}_{:03}.png", scan_case.id, kind, number),
-               draw_axial_slice(backdrop, z, overlays).bytes);
+    const Path file = out / fmt::format("{}_{}_{:03}.png", scan_case.id, kind, number);
+    refuse_other_kind(file, "\x89PNG", "a picture");
+    write_file(file, draw_axial_slice(backdrop, z, overlays).bytes);
   };
   for (const bool drawn : {false, true}) {
     for (const SliceRange& range : drawn ? notes.drawn : notes.tumour.value_or(std::vector<SliceRange>())) {
@@ -144,6 +186,7 @@ void print_text(const Inspection& inspection) {
   }
   fmt::print("layout: {}{}\n", name(inspection.data.layout), inspection.data.synthetic ? ", synthetic" : "");
   if (inspection.scheme) fmt::print("labels: {}\n", inspection.scheme->text());
+  fmt::print("patients: {}\n", describe_patients(inspection.data.cases));
   fmt::print("\n{}\n", table.text());
   print_findings(inspection.findings);
   fmt::print("cases: {}, warnings: {}, problems: {}\n", inspection.cases.size(),
@@ -153,8 +196,8 @@ void print_text(const Inspection& inspection) {
 }  // namespace
 
 int run_inspect(const InspectOptions& options) {
-  if (options.path.extension() == ".h5") {
-    inspect_model(options);
+  if (options.path.extension() == ".h5" || is_run(options.path)) {
+    inspect_models(options);
     return 0;
   }
   if (std::error_code ignored;

@@ -1,9 +1,12 @@
+#include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <new>
 
 #include "apps/command_line.h"
 #include "apps/teamwork.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/interruption.h"
 #include "base/log.h"
 
@@ -11,7 +14,10 @@ namespace {
 
 int run(const std::vector<std::string>& arguments) {
   try {
-    return gyrus::run_command(arguments);
+    const int status = gyrus::run_command(arguments);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      gyrus::throw_write_failure("standard output", errno);
+    return status;
   } catch (const gyrus::Interrupted& interruption) {
     gyrus::end_by_signal(interruption.signal);
   } catch (const gyrus::InputError& error) {

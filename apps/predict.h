@@ -15,7 +15,9 @@ struct PredictOptions {
   std::vector<Path> models;
   Path out;
   Path cases;
-  std::string grade;  // for every case, in place of its own
+  std::string grade;   // for every case, in place of its own
+  std::string labels;  // the values to write, in place of the model's or the layout's
+  bool replace = false;
   PredictionSettings settings;
   DeviceOptions device;
 };

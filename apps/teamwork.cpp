@@ -1,16 +1,19 @@
 #include "apps/teamwork.h"
 
 #include <omp.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "cluster/modules.h"
 #include "data/text.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/open_device.h"
+#include "training/run_folder.h"
 #include "weights/child_process.h"
 
 namespace gyrus {
@@ -36,11 +39,31 @@ std::string own_device(const std::string& asked, const Team& team) {
   return count > 0 ? fmt::format("cuda:{}", team.local_rank % count) : asked;
 }
 
-// Members that the launcher has not bound to cores of their own would each take the whole machine.
-void share_cores(const Team& team) {
-  const int cores = omp_get_num_procs();
-  if (std::getenv("OMP_NUM_THREADS") == nullptr && cores == sysconf(_SC_NPROCESSORS_ONLN))
-    cpu::set_threads(std::max(1, cores / team.local_size));
+// How many members may run on the very cores that this one may, as when several are bound to one socket.
+int count_sharers(Team& team) {
+  struct Place {
+    char host[256];
+    cpu_set_t cores;
+  } own{};
+  gethostname(own.host, sizeof own.host - 1);
+  sched_getaffinity(0, sizeof own.cores, &own.cores);
+  const auto hash =
+      static_cast<int>(std::hash<std::string_view>()({reinterpret_cast<char*>(&own), sizeof own}) >> 33);
+  int sharers = 0;
+  for (int rank = 0; rank < team.size; ++rank)
+    sharers += team.largest(rank == team.rank ? hash : 0) == hash ? 1 : 0;
+  return sharers;
+}
+
+Compute open_in_precision_of(const EarlierRun& earlier, DeviceOptions options) {
+  Compute compute = open_compute(options);
+  if (options.precision != "auto" || earlier.precision.empty() ||
+      earlier.precision == name_of(compute.precision))
+    return compute;
+  options.precision = earlier.precision;
+  // A device that lacks it goes on in its own, and the run's folder warns of the change.
+  Findings().attempt([&] { compute = open_compute(options); });
+  return compute;
 }
 
 }  // namespace
@@ -78,11 +101,17 @@ Team& join_team(bool alone) {
   return *joined;
 }
 
-Compute open_compute(DeviceOptions options, Team& team) {
-  if (team.size == 1) return open_compute(options);
-  if (options.threads == 0) share_cores(team);
+int fair_threads(int cores, int sharers, std::optional<int> quota, int neighbours) {
+  return std::max(1, std::min(cores / sharers, quota ? *quota / neighbours : cores));
+}
+
+Compute open_compute(DeviceOptions options, const ExperimentOptions& run, Team& team) {
+  const EarlierRun earlier = read_earlier_run(run, team);
+  if (team.size == 1) return open_in_precision_of(earlier, options);
+  const int threads = fair_threads(omp_get_num_procs(), count_sharers(team), core_quota(), team.local_size);
+  if (options.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr) cpu::set_threads(threads);
   options.device = own_device(options.device, team);
-  Compute compute = open_compute(options);
+  Compute compute = open_in_precision_of(earlier, options);
   const bool on_gpu = compute.device->is_gpu();
   if (team.any(on_gpu != team.from_leader(on_gpu)))
     throw InputError("only some of the {} processes have a GPU. Give each one, or use --device cpu",

@@ -2,6 +2,7 @@
 
 #include "apps/device_options.h"
 #include "optim/team.h"
+#include "training/options.h"
 
 // This process's part in a job that mpirun or srun started.
 namespace gyrus {
@@ -12,8 +13,13 @@ int launched_copies();
 // The team of those copies, or one of this process alone. Refuses copies that cannot reach one another.
 Team& join_team(bool alone);
 
-// Opens the member's own GPU, if it is to use one, and joins it to the others'.
-Compute open_compute(DeviceOptions options, Team& team);
+// Opens the member's own GPU, if it is to use one, and joins it to the others'. Under `--precision auto`, a
+// run that has begun keeps its precision, if this device has it.
+Compute open_compute(DeviceOptions options, const ExperimentOptions& run, Team& team);
+
+// This process's cores, or fewer under a container's quota. `sharers` processes have those same cores, and
+// `neighbours` share the quota.
+int fair_threads(int cores, int sharers, std::optional<int> quota, int neighbours);
 
 // Before the process ends, with its exit status.
 void leave_team(int status);

@@ -51,12 +51,13 @@ struct Results {
   int folds = 0;
 };
 
-Results gather(const Experiment& experiment, bool is_final = false) {
+Results gather(const Experiment& experiment, const std::string& grade, bool is_final = false) {
   Results results;
   for (const Fold& fold : experiment.cohort.folds) {
-    const Path folder = experiment.folder.path() / fold.folder;
-    if (!Experiment::has_results(folder, is_final)) continue;
-    std::ranges::copy(read_scores(folder, experiment.cohort), std::back_inserter(results.scores));
+    const TrainingJob job = job_for(experiment, fold, grade);
+    const auto scores = finished_scores(job, experiment.cohort, is_final);
+    if (!scores) continue;
+    std::ranges::copy(*scores, std::back_inserter(results.scores));
     ++results.folds;
   }
   return results;
@@ -76,7 +77,7 @@ Report overview(const Cohort& cohort, const Results& results) {
 
 int run_train(const TrainOptions& options) {
   Team& team = join_team(options.experiment.alone);
-  const Compute compute = open_compute(options.device, team);
+  const Compute compute = open_compute(options.device, options.experiment, team);
   Experiment experiment(options.experiment, compute, team,
                         {Net::kCompact, 0, needed_grades(options.grade), options.grade == "inject"});
   const Cohort& cohort = experiment.cohort;
@@ -91,21 +92,26 @@ int run_train(const TrainOptions& options) {
 
   const RunFolder& run = experiment.folder;
   const bool has_folds = cohort.folds.size() > 1;
+  auto folds_left = static_cast<int>(experiment.assignment.names().size());
   for (const Fold& fold : cohort.folds) {
     if (!experiment.assignment.has(fold)) continue;
     TrainingJob job = job_for(experiment, fold, options.grade);
     job.steps = *steps;
+    job.folds_left = folds_left--;
     if (has_folds) {
       job.on_refresh = [&](const LineChart& curve) {
-        run.write_shared(kReportFile, overview(cohort, gather(experiment)).chart(curve).html());
+        run.write_shared(kReportFile,
+                         overview(cohort, gather(experiment, options.grade)).chart(curve).html());
       };
     }
-    run_job(experiment, job);
+    run_job(experiment, std::move(job));
   }
   if (!experiment.joins_results()) return experiment.leave_results();
 
-  const Results results = gather(experiment, true);
+  const Results results = gather(experiment, options.grade, true);
   if (has_folds) run.write_shared(kReportFile, overview(cohort, results).html());
+  if (results.folds < std::ssize(cohort.folds))
+    fmt::print("{} of {} folds are finished:\n", results.folds, cohort.folds.size());
   if (!results.scores.empty()) fmt::print("{}", dice_table(results.scores).text());
   inform("Report: {}\nNext:   gyrus predict DATA --model {} --out DIR", (run.path() / kReportFile).string(),
          run.path().string());

@@ -66,7 +66,7 @@ int run_weak(const WeakOptions& options) {
   const std::vector<Arm> work = distinct_beginnings(arms);
 
   Team& team = join_team(options.experiment.alone);
-  const Compute compute = open_compute(options.device, team);
+  const Compute compute = open_compute(options.device, options.experiment, team);
   Experiment experiment(options.experiment, compute, team,
                         {.net = Net::kMultiscale, .folds = kPaperFolds, .trains_classifier = true});
   if (experiment.start.spec.net != Net::kMultiscale) {

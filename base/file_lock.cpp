@@ -15,14 +15,15 @@ FileLock::FileLock(const Path& path) {
 
 FileLock::~FileLock() { close(descriptor_); }
 
-FileLock::State FileLock::try_lock() { return lock(F_SETLK); }
+FileLock::State FileLock::try_lock() { return lock_descriptor(descriptor_, {}); }
 
-FileLock::State FileLock::wait() { return lock(F_SETLKW); }
+FileLock::State FileLock::wait() { return lock_descriptor(descriptor_, {.waits = true}); }
 
-FileLock::State FileLock::lock(int command) {
+FileLock::State lock_descriptor(int descriptor, LockRequest request) {
+  using State = FileLock::State;
   struct flock whole_file {};
-  whole_file.l_type = F_WRLCK;
-  while (fcntl(descriptor_, command, &whole_file) != 0) {
+  whole_file.l_type = request.is_shared ? F_RDLCK : F_WRLCK;
+  while (fcntl(descriptor, request.waits ? F_OFD_SETLKW : F_OFD_SETLK, &whole_file) != 0) {
     if (errno == EACCES || errno == EAGAIN) return State::kTaken;
     if (errno != EINTR) return State::kUnsupported;
   }

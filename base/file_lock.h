@@ -4,9 +4,8 @@
 
 namespace gyrus {
 
-// A lock between processes, which the system releases however its holder ends. It is a POSIX record lock:
-// those reach across NFS, and a forked child does not inherit them. A process must have only one FileLock of
-// a path.
+// A lock between processes, which the system releases however its holder ends. It is a record lock on an
+// open file description (fcntl's F_OFD_SETLK), which reaches across NFS.
 class FileLock {
  public:
   enum class State : std::uint8_t { kHeld, kTaken, kUnsupported };
@@ -17,14 +16,20 @@ class FileLock {
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;
 
-  // kTaken: by another process. kUnsupported: by the file system.
+  // kTaken: by another holder. kUnsupported: by the file system.
   State try_lock();
   State wait();
 
  private:
-  State lock(int command);
-
   int descriptor_;
 };
+
+struct LockRequest {
+  bool is_shared = false;  // with other readers; else the file must be open for writing
+  bool waits = false;
+};
+
+// The same lock on a file that is open already. It lasts until the file is both closed and unmapped.
+FileLock::State lock_descriptor(int descriptor, LockRequest request);
 
 }  // namespace gyrus

@@ -68,6 +68,18 @@ void write_file(const Path& path, std::string_view bytes) {
   if (const File folder(std::fopen(folder_of(path).c_str(), "re")); folder) fsync(fileno(folder.get()));
 }
 
+void refuse_other_kind(const Path& path, std::string_view beginning, std::string_view kind) {
+  std::error_code unreachable;  // writing will say why
+  if (!std::filesystem::exists(path, unreachable)) return;
+  if (const File file(std::filesystem::is_regular_file(path) ? std::fopen(path.c_str(), "rbe") : nullptr);
+      file) {
+    std::string start(beginning.size(), '\0');
+    if (std::fread(start.data(), 1, start.size(), file.get()) == 0 || start == beginning) return;
+  }
+  throw InputError("{}: exists and is not {}, so it is not replaced. Choose another name", path.string(),
+                   kind);
+}
+
 void remove_partial_files(const Path& path) {
   std::error_code gone;
   for (const auto& entry : std::filesystem::directory_iterator(folder_of(path), gone)) {

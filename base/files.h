@@ -16,6 +16,10 @@ std::string read_file(const Path& path, std::uintmax_t max_bytes);
 // also after a power cut.
 void write_file(const Path& path, std::string_view bytes);
 
+// For a file that the user names as an output. Refuses one that exists, unless it is empty or begins as
+// `kind` of file does.
+void refuse_other_kind(const Path& path, std::string_view beginning, std::string_view kind);
+
 // Removes what processes that were killed while they wrote `path` have left. No other may be writing it now.
 void remove_partial_files(const Path& path);
 

@@ -26,9 +26,11 @@ std::int64_t milliseconds() {
 void on_signal(int number) {
   std::int64_t first = 0;
   const std::int64_t now = milliseconds();
+  // A closed terminal or pipe signals again and again, and nobody means anything by that.
+  const bool is_request = number == SIGINT || number == SIGTERM;
   const bool is_second =
-      !first_arrival.compare_exchange_strong(first, now) && now - first > kEchoMilliseconds;
-  waiting = number;
+      is_request && !first_arrival.compare_exchange_strong(first, now) && now - first > kEchoMilliseconds;
+  if (is_request || waiting == 0) waiting = number;
   if (is_second || deferrals == 0) end_by_signal(number);
 }
 
@@ -39,6 +41,11 @@ void handle_interruptions() {
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART | SA_NODEFER;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  for (const int number : {SIGHUP, SIGPIPE}) {
+    struct sigaction inherited {};
+    sigaction(number, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);  // as under nohup
+  }
 }
 
 InterruptionDeferral::InterruptionDeferral() { ++deferrals; }

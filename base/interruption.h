@@ -2,14 +2,14 @@
 
 #include <exception>
 
-// SIGINT and SIGTERM end the process at once, unless it has work to save first.
+// SIGINT, SIGTERM, SIGHUP and SIGPIPE end the process at once, unless it has work to save first.
 namespace gyrus {
 
 // Installs the handlers. Without this call the rest does nothing.
 void handle_interruptions();
 
-// While one exists a signal only waits, for `waiting_signal` to see. A second signal still ends the process,
-// and so does one that is waiting when the last deferral ends without an exception.
+// While one exists a signal only waits, for `waiting_signal` to see. A second SIGINT or SIGTERM still ends
+// the process, and so does one that is waiting when the last deferral ends without an exception.
 class InterruptionDeferral {
  public:
   InterruptionDeferral();

@@ -30,8 +30,9 @@ void Progress::update(std::int64_t done, std::int64_t total, std::string_view de
                                          left / 60, left % 60, detail.empty() ? "" : ", ", detail);
   if (on_terminal_) {
     constexpr int kWidth = 16;
-    fmt::print(stderr, "\r\033[K{} [{:<{}}] {}", task_, std::string(kWidth * done / total, '#'), kWidth,
-               status);
+    // Not fmt::print, which throws once the terminal has gone.
+    const std::string bar(kWidth * done / total, '#');
+    std::fputs(fmt::format("\r\033[K{} [{:<{}}] {}", task_, bar, kWidth, status).c_str(), stderr);
   } else {
     inform("{}: {}", task_, status);
   }

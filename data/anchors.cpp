@@ -8,7 +8,8 @@
 namespace gyrus {
 namespace {
 
-constexpr int kCropsPerExample = 1024;
+constexpr int kMostCropsPerExample = 1024, kLeastCropsPerExample = 16;
+constexpr int kBrightSpotTries = 20;  // the brightest of so many voxels is among the brightest 5% or so
 
 bool is_known_brain(std::uint8_t label) { return (label & (kBrain | kUnknown)) == kBrain; }
 bool is_known_tumour(std::uint8_t label) { return (label & (kWhole | kUnknown)) == kWhole; }
@@ -43,11 +44,20 @@ class Candidates {
 };
 
 template <bool (*kWanted)(std::uint8_t)>
-void add_crops(Pool& pool, const Example& example, int volume, Random random) {
+void add_crops(Pool& pool, const Example& example, int volume, int count, Random random) {
   const Candidates<kWanted> candidates(example);
   const std::vector<int> planes = planes_of(*example.scan, true);
-  for (int i = 0; i < kCropsPerExample && candidates.size() > 0; ++i) {
-    const Index3 voxel = candidates[random.below(candidates.size())];
+  const Scan& scan = *example.scan;
+  const auto brightness = [&](const Index3& at) {
+    return scan.voxels[scan.grid().offset(at[0], at[1], at[2]) * scan.channels];
+  };
+  for (int i = 0; i < count && candidates.size() > 0; ++i) {
+    Index3 voxel = candidates[random.below(candidates.size())];
+    for (int tries = example.is_mirror ? kBrightSpotTries : 0; tries > 0;
+         --tries) {
+      const Index3 other = candidates[random.below(candidates.size())];
+      if (brightness(other) > brightness(voxel)) voxel = other;
+    }
     const int normal = planes[random.below(std::ssize(planes))];
     // Crops have even sizes, so their middle lies between voxels.
     const auto between = [&](int axis) { return static_cast<float>(voxel[axis]) + 0.5F; };
@@ -132,11 +142,17 @@ PoolPair labelled_slices(std::span<const Example> examples, const Framing& frami
   return pools;
 }
 
-PoolPair random_crops(std::span<const Example> examples, std::uint64_t seed) {
+PoolPair random_crops(std::span<const Example> examples, std::uint64_t seed, int most) {
+  const int each = std::clamp<int>(most / std::max<std::size_t>(examples.size(), 1), kLeastCropsPerExample,
+                                   kMostCropsPerExample);
   PoolPair pools;
+  for (Pool* pool : {&pools.tumour, &pools.other}) pool->anchors.reserve(examples.size() * each);
   for (int volume = 0; volume < std::ssize(examples); ++volume) {
-    add_crops<is_known_tumour>(pools.tumour, examples[volume], volume, Random(seed, volume, 0));
-    add_crops<is_known_brain>(pools.other, examples[volume], volume, Random(seed, volume, 1));
+    add_crops<is_known_tumour>(pools.tumour, examples[volume], volume, each, Random(seed, volume, 0));
+    add_crops<is_known_brain>(
+        pools.other, examples[volume], volume,
+        each,
+        Random(seed, volume, 1));
   }
   return pools;
 }

@@ -40,8 +40,10 @@ struct PoolPair {
 PoolPair drawn_slices(std::span<const Example> examples, const Framing& framing);
 // Axial slices by their labels alone. Tumour slices ask for `top_k` cells.
 PoolPair labelled_slices(std::span<const Example> examples, const Framing& framing, int top_k);
-// Crops in every plane, centred on known tumour and on any known brain. Each example has as many.
-PoolPair random_crops(std::span<const Example> examples, std::uint64_t seed);
+// Crops in every plane, centred on known tumour and on any known brain. Each example has as many, and
+// a pool has about `most` in all. A mirror's are centred on bright spots, which are what passes for tumour.
+inline constexpr int kMostCrops = 1 << 17;
+PoolPair random_crops(std::span<const Example> examples, std::uint64_t seed, int most = kMostCrops);
 
 // Gives each pool half of the batch, or one all of it if the other is empty. With `mix_grades` each is split
 // by grade, so that every batch of four or more holds both.

@@ -5,66 +5,32 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/memory.h"
+#include "data/brain_checks.h"
+#include "data/brain_mask.h"
 #include "data/parallel.h"
 
 namespace gyrus {
 namespace {
 
-// Beyond it, sums of voxels would overflow.
-constexpr float kLargestFinite = 1e30F;
-// The largest brains have about 2 litres, and a brain fills about half of its box.
-constexpr double kLargestBrainMl = 2500;
-constexpr double kFullestBox = 0.9;
-
 struct Channel {
   Modality modality{};
   ImageFile file;
   std::optional<NiftiImage> image;
-  Box box;  // of its tissue, on its own grid
-  std::int64_t tissue_voxels = 0;
+  ImageSurvey survey;
   Grid snapped;  // its grid, without the rounding by which it differs from the first modality's
+  Levels levels;
+  std::shared_ptr<const Volume<std::uint8_t>> kept;  // over the survey's box, 1 for brain; null to keep all
   Findings findings;
 };
 
-bool is_tissue(float value, float zero) { return std::abs(value) > zero && std::abs(value) < kLargestFinite; }
-
 void survey(Channel& channel) {
-  const NiftiHeader& header = channel.image->header();
   const std::string path = channel.file.path.string();
-  if (header.frames != channel.file.frames) {
-    throw InputError(
-        "{}: holds {} volumes instead of {}. Give each modality a 3D file, or describe the channels in "
-        "dataset.json",
-        path, header.frames, channel.file.frames);
-  }
-  const int width = header.grid.size[0];
-  const float zero = header.zero_tolerance();
-  const auto tissue = [zero](float value) { return is_tissue(value, zero); };
-  std::int64_t non_finite = 0;
-  std::vector<float> row(width);
-  for (int z = 0; z < header.grid.size[2]; ++z) {
-    for (int y = 0; y < header.grid.size[1]; ++y) {
-      if (channel.image->row_is_zero(y, z, channel.file.frame)) continue;
-      float* values = row.data();
-      channel.image->read_row(y, z, channel.file.frame, values);
-      int count = 0;
-      int finite = 0;
-#pragma omp simd reduction(+ : count, finite)
-      for (int x = 0; x < width; ++x) {
-        count += static_cast<int>(tissue(values[x]));
-        finite += static_cast<int>(std::abs(values[x]) < kLargestFinite);
-      }
-      non_finite += width - finite;
-      if (count == 0) continue;
-      channel.tissue_voxels += count;
-      const int first = std::ranges::find_if(row, tissue) - row.begin();
-      const int end = row.rend() - std::find_if(row.rbegin(), row.rend(), tissue);
-      channel.box.include({{first, y, z}, {end, y + 1, z + 1}});
-    }
-  }
-  channel.findings.warnings = header.warnings;
-  if (non_finite > 0) channel.findings.warnings.push_back(non_finite_warning(path, non_finite));
-  if (channel.box.empty()) {
+  channel.survey = survey_image(*channel.image, channel.file);
+  channel.findings.warnings = channel.image->header().warnings;
+  if (channel.survey.non_finite > 0)
+    channel.findings.warnings.push_back(non_finite_warning(path, channel.survey.non_finite));
+  if (channel.survey.box.empty()) {
     throw InputError("{}: its {} is all zero. Replace it, or use a model without that modality", path,
                      name(channel.modality));
   }
@@ -88,23 +54,104 @@ void read_channels(std::vector<Channel>& channels) {
   });
 }
 
-void warn_of_skull(const Channel& channel, const std::string& id, Findings& findings) {
-  const Grid box = channel.image->header().grid.cropped(channel.box);
-  const double millilitres = channel.tissue_voxels * box.voxel_mm3() / 1000;
-  if (millilitres <= kLargestBrainMl && channel.tissue_voxels <= kFullestBox * box.voxel_count()) return;
-  findings.warnings.push_back(
-      fmt::format("{}: case {} does not look skull-stripped: {:.0f} ml are not zero. Strip the skull first, "
-                  "or expect a poor mask",
-                  channel.file.path.string(), id, millilitres));
+// The channel's brightness on `grid`.
+Brightness measure(Channel& channel, const Grid& grid) {
+  const Box& box = channel.survey.box;
+  channel.levels = measure_levels(*channel.image, channel.file.frame, box);
+  Brightness own = measure_brightness(*channel.image, channel.file.frame, box, channel.levels);
+  own.grid = channel.snapped.cropped(box);
+  if (is_aligned(own.grid, grid)) return own;
+  return realign(own, grid);
+}
+
+// Where a modality does not cover the brain it has background, which must not pass for dark tissue. Exact
+// zeros do not, so only a channel with much that is faint needs a mask of its own.
+void keep_brain(Channel& channel, const Brightness& brightness,
+                const std::shared_ptr<const Foreground>& brain) {
+  constexpr double kFaintInCleanScan = 0.1, kWhollyCovered = 0.98;
+  constexpr int kCovered = 5;
+  const Grid own = channel.snapped.cropped(channel.survey.box);
+  const auto keep = [&](const Volume<std::uint8_t>& inside) {
+    channel.kept = std::make_shared<Volume<std::uint8_t>>(realign(inside, own));
+  };
+  if (is_aligned(brain->inside.grid, own)) {
+    channel.kept = {brain, &brain->inside};
+  } else {
+    keep(brain->inside);
+  }
+  if (channel.levels.faint_share <= kFaintInCleanScan) return;
+  Foreground covered = enclosed(brightness, kCovered);
+  if (static_cast<double>(covered.voxels) > kWhollyCovered * static_cast<double>(brain->voxels)) return;
+  for (std::size_t i = 0; i < covered.inside.voxels.size(); ++i)
+    covered.inside.voxels[i] &= brain->inside.voxels[i];
+  keep(covered.inside);
+}
+
+// Two voxels of the model's, which is one pooling.
+Index3 pooling_period(const Grid& grid, const std::optional<Spacing>& spacing) {
+  const std::string codes = grid.axis_codes();
+  Index3 period{};
+  for (int a = 0; a < 3; ++a) {
+    const double own = grid.spacing()[a];
+    const double model = spacing ? (*spacing)[std::string_view("RLAPSI").find(codes[a]) / 2] : own;
+    period[a] = static_cast<int>(std::clamp(std::round(2 * model / own), 1.0, 16.0));
+  }
+  return period;
+}
+
+// Notes which voxels of each channel are brain, and narrows the box to them.
+void mask_brain(std::vector<Channel>& channels, const Preprocessing& preprocessing, BrainImages& brain) {
+  const Normalisation normalisation = preprocessing.normalisation;
+  const Grid grid = brain.source.grid.cropped(brain.source_box);
+  std::vector<Brightness> brightness(channels.size());
+  parallel_for(channels.size(), [&](int i) { brightness[i] = measure(channels[i], grid); });
+  // Fluid is dark in FLAIR and bright in T2, so together they show the whole brain.
+  Brightness greatest = brightness[0];
+  for (const Brightness& other : std::span(brightness).subspan(1)) {
+    std::uint8_t* const to = greatest.voxels.data();
+    const std::uint8_t* const from = other.voxels.data();
+    const std::int64_t count = grid.voxel_count();
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[i] > to[i] ? from[i] : to[i];
+  }
+  const auto shared = std::make_shared<const Foreground>(find_brain(greatest, normalisation));
+  const Foreground& found = *shared;
+  brain.has_skull = !found.box.empty() && has_skull(greatest, found);
+  if (normalisation == Normalisation::kNonZero || found.box.empty()) return;
+
+  parallel_for(channels.size(), [&](int i) { keep_brain(channels[i], brightness[i], shared); });
+  brain.source_box = match_voxels(grid, brain.source.grid)
+                         .value()(normalisation == Normalisation::kInterior
+                                      ? box_in_step(found, pooling_period(grid, preprocessing.spacing))
+                                      : found.box);
+}
+
+// Takes the background from a row of the image, and clears all that is not brain.
+void clean_row(const Channel& channel, float* values, int count, const Index3& start) {
+  const float zero = channel.image->header().zero_tolerance();
+  if (!channel.kept) {
+#pragma omp simd
+    for (int x = 0; x < count; ++x) values[x] = holds_value(values[x], zero) ? values[x] : 0;
+    return;
+  }
+  const Index3& corner = channel.survey.box.begin;
+  const std::uint8_t* const kept =
+      &channel.kept->at(start[0] - corner[0], start[1] - corner[1], start[2] - corner[2]);
+  const float background = channel.levels.background;
+#pragma omp simd
+  for (int x = 0; x < count; ++x) {
+    const float value = values[x] * static_cast<float>(kept[x]);
+    const float above = value - background;
+    values[x] = holds_value(value, zero) ? above : 0;
+  }
 }
 
 // Converts only the voxels that land on `grid`, straight into their places.
 Volume<float> extract(const Channel& channel, const Grid& grid) {
   const AxisMap to_own = match_voxels(grid, channel.snapped).value();
   const NiftiHeader& header = channel.image->header();
-  const Box box = to_own({{}, grid.size}).within(header.grid.size);
+  const Box box = to_own({{}, grid.size}).within(channel.survey.box);
   const auto [origin, steps] = to_own.inverse_strides(grid);
-  const float zero = header.zero_tolerance();
   Volume<float> volume(grid);
   if (box.empty()) return volume;
   std::vector<float> row(header.grid.size[0]);
@@ -113,11 +160,11 @@ Volume<float> extract(const Channel& channel, const Grid& grid) {
       if (channel.image->row_is_zero(y, z, channel.file.frame)) continue;
       channel.image->read_row(y, z, channel.file.frame, row.data());
       const std::span values = std::span(row).subspan(box.begin[0], box.end[0] - box.begin[0]);
+      clean_row(channel, values.data(), box.size()[0], {box.begin[0], y, z});
       float* const target = &volume.voxels[origin + box.begin[0] * steps[0] + y * steps[1] + z * steps[2]];
       const auto place = [=](auto step) {
 #pragma omp simd
-        for (std::int64_t x = 0; x < std::ssize(values); ++x)
-          target[x * step] = is_tissue(values[x], zero) ? values[x] : 0;
+        for (std::int64_t x = 0; x < std::ssize(values); ++x) target[x * step] = values[x];
       };
       // Nearly all files run along x, one way or the other, and a constant step runs in vectors.
       if (steps[0] == 1) {
@@ -134,10 +181,10 @@ Volume<float> extract(const Channel& channel, const Grid& grid) {
 
 }  // namespace
 
-std::optional<BrainImages> read_brain_images(const Case& scan_case, const std::vector<Modality>& modalities,
+std::optional<BrainImages> read_brain_images(const Case& scan_case, const Preprocessing& preprocessing,
                                              Findings& findings) {
   std::vector<Channel> channels;
-  for (const Modality modality : modalities) {
+  for (const Modality modality : preprocessing.modalities) {
     Channel& channel = channels.emplace_back(Channel{modality});
     if (scan_case.images.contains(modality)) {
       channel.file = scan_case.images.at(modality);
@@ -162,7 +209,7 @@ std::optional<BrainImages> read_brain_images(const Case& scan_case, const std::v
     const Grid& own = channel.image->header().grid;
     const Grid& source = first->image->header().grid;
     const auto map = match_voxels(own, source);
-    const Box box = map ? (*map)(channel.box).within(source.size) : Box{};
+    const Box box = map ? (*map)(channel.survey.box).within(source.size) : Box{};
     brain.source_box.include(box);
     if (!box.empty()) {
       channel.snapped = {own.size, source.to_world * map->affine()};
@@ -175,15 +222,26 @@ std::optional<BrainImages> read_brain_images(const Case& scan_case, const std::v
   }
   findings.add(found);
   if (first == nullptr || !found.problems.empty()) return std::nullopt;
-  warn_of_skull(*std::ranges::max_element(channels, {}, &Channel::tissue_voxels), scan_case.id, findings);
 
   brain.source = first->image->header();
+  for (const Channel& channel : channels)
+    brain.hashes[static_cast<int>(channel.modality)] = channel.survey.hash;
+  const auto require_room = [&](std::size_t bytes_per_voxel) {
+    const std::size_t voxels = Grid{brain.source_box.size()}.voxel_count();
+    return findings.attempt(
+        [&] { require_memory(voxels * channels.size() * bytes_per_voxel, "case " + scan_case.id); });
+  };
+  if (!require_room(3)) return std::nullopt;
+  mask_brain(channels, preprocessing, brain);
+  if (!require_room(sizeof(float))) return std::nullopt;
+
   brain.channels.resize(channels.size());
   const Grid grid = brain.source.grid.cropped(brain.source_box).in_ras_order();
   parallel_for(channels.size(), [&](int i) {
     brain.channels[i] = extract(channels[i], grid);
     channels[i].image.reset();
   });
+  if (!findings.attempt([&] { check_brain(scan_case, preprocessing, brain); })) return std::nullopt;
   return brain;
 }
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <sys/file.h>
 
 #include <limits>
 #include <map>
@@ -38,7 +37,7 @@ std::optional<Envelope> read_envelope(const OpenFile& file) {
 class Ledger {
  public:
   explicit Ledger(const Path& folder) : file_(OpenFile::create(folder / "gyrus-cache.lock", O_RDWR)) {
-    file_.lock(LOCK_EX);
+    file_.lock({.waits = true});
   }
   std::optional<std::uint64_t> total() const {
     std::uint64_t bytes = 0;
@@ -90,7 +89,7 @@ CacheFolder::CacheFolder(Path path, std::uint64_t limit_bytes) : path_(std::move
 
 std::optional<SharedArray<std::byte>> CacheFolder::find(const CacheKey& key) const {
   const std::optional<OpenFile> file = OpenFile::existing(entry_path(key), O_RDONLY);
-  if (!file || !file->lock(LOCK_SH) || !file->has_name()) return std::nullopt;
+  if (!file || !file->lock({.is_shared = true, .waits = true}) || !file->has_name()) return std::nullopt;
   const std::optional<Envelope> envelope = read_envelope(*file);
   const SharedArray<std::byte> mapped = file->map();
   if (!envelope || envelope->key != key || mapped.size() - sizeof(Envelope) != envelope->bytes)
@@ -164,9 +163,9 @@ std::uint64_t CacheFolder::shrink_to(std::uint64_t most) const {
   }
   for (const auto& [last_use, entry] : by_last_use) {
     if (total <= most) break;
-    // NFS grants an exclusive lock only to a writer.
+    // Only a writer gets an exclusive lock.
     const std::optional<OpenFile> file = OpenFile::existing(entry, O_RDWR);
-    if (!file || !file->lock(LOCK_EX | LOCK_NB)) continue;
+    if (!file || !file->lock({})) continue;
     const std::uint64_t size = entry.file_size();
     if (std::error_code refused; fs::remove(entry, refused)) total -= size;
   }

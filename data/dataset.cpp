@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <set>
 
 #include "base/error.h"
+#include "data/case_names.h"
 #include "data/layouts.h"
 #include "data/nifti.h"
 #include "data/phantom.h"
@@ -14,25 +14,12 @@
 namespace gyrus {
 namespace {
 
-// Since BraTS 2023 a name ends in the patient's number and a time point: BraTS-GLI-00002-001.
-std::string patient_of(const std::string& id) {
-  constexpr std::string_view kPattern = "-00000-000";
-  const auto matches = [](char wanted, unsigned char letter) {
-    return wanted == '-' ? letter == '-' : std::isdigit(letter) != 0;
-  };
-  const bool has_time_point =
-      id.size() > kPattern.size() && std::equal(kPattern.rbegin(), kPattern.rend(), id.rbegin(), matches);
-  return has_time_point ? id.substr(0, id.size() - 4) : id;
-}
-
 void check_names(const std::vector<Case>& cases, Findings& findings) {
   const CaseFinder find_case(cases);
-  std::set<std::pair<Path, int>> seen;
-  std::vector<std::string> reused;
   for (const Case& scan_case : cases) {
     if (!is_safe_case_name(scan_case.id)) {
       findings.problems.push_back(
-          fmt::format("{}: the case name '{}' cannot name an output file. Use up to 200 bytes, "
+          fmt::format("{}: the case name '{}' cannot name an output file. Use up to 200 bytes of UTF-8, "
                       "with no slash, control character or leading dot",
                       scan_case.source.string(), scan_case.id));
     }
@@ -41,21 +28,18 @@ void check_names(const std::vector<Case>& cases, Findings& findings) {
           fmt::format("the case name {} is repeated, in {} and in {}. Rename or remove one", scan_case.id,
                       first.source.string(), scan_case.source.string()));
     }
-    for (const auto& [modality, image] : scan_case.images) {
-      if (!seen.emplace(image.path.lexically_normal(), image.frame).second)
-        reused.push_back(image.path.string());
-    }
   }
-  if (!reused.empty())
-    findings.warnings.push_back("used for more than one case or modality: " + join_few(reused));
 }
 
 DataSet finish(DataSet data, const Path& source, Findings& findings) {
   data.source = source;
-  std::ranges::stable_sort(data.cases, {}, &Case::id);
   for (Case& scan_case : data.cases) {
-    if (scan_case.patient.empty()) scan_case.patient = patient_of(scan_case.id);
+    scan_case.id = std::string(trim(scan_case.id));
+    if (!scan_case.patient.empty()) continue;
+    scan_case.patient = patient_of(scan_case.id);
+    scan_case.patient_is_inferred = !has_brats_time_point(scan_case.id);
   }
+  std::ranges::stable_sort(data.cases, {}, &Case::id);
   check_names(data.cases, findings);
   const Case& first = data.cases[0];
   data.synthetic =
@@ -66,15 +50,21 @@ DataSet finish(DataSet data, const Path& source, Findings& findings) {
 }  // namespace
 
 std::string_view name(Layout layout) {
-  return std::array{"BraTS 2017-2021",        "BraTS 2023-2024",  "Decathlon or nnU-Net",
-                    "a folder for each case", "a table of paths", "loose files"}[static_cast<int>(layout)];
+  return std::array{"BraTS 2017-2021",
+                    "BraTS 2023-2024",
+                    "Decathlon or nnU-Net",
+                    "a folder for each case",
+                    "a table of paths",
+                    "loose files",
+                    "BIDS"}[static_cast<int>(layout)];
 }
 
 DataSet open_dataset(const Path& path, Findings& findings) {
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) {
-    auto decathlon = read_decathlon(path, findings);
-    return finish(decathlon ? std::move(*decathlon) : read_case_folders(path, findings), path, findings);
+    std::optional<DataSet> data = read_decathlon(path, findings);
+    if (!data) data = read_bids(path, findings);
+    return finish(data ? std::move(*data) : read_case_folders(path, findings), path, findings);
   }
   if (error) throw InputError("{}: cannot be read: {}", path.string(), error.message());
   if (!nifti_stem(path).empty()) {
@@ -97,7 +87,7 @@ DataSet loose_files(const std::map<Modality, Path>& images) {
   const Path& first = images.begin()->second;
   Case scan_case{.id = nifti_stem(first), .source = full_path(first).parent_path()};
   if (const auto role = role_of(first)) {
-    scan_case.id = role->prefix.empty() ? scan_case.source.filename().string() : role->prefix;
+    scan_case.id = role->prefix.empty() ? name_case(scan_case.source, "") : role->prefix;
   }
   if (!is_safe_case_name(scan_case.id)) scan_case.id = "case";
   for (const auto& [modality, path] : images) add_file(scan_case, modality, {path});
@@ -108,11 +98,16 @@ DataSet loose_files(const std::map<Modality, Path>& images) {
   return data;
 }
 
+bool share_an_image(const Content& a, const Content& b) {
+  return std::ranges::any_of(a, [&](std::uint64_t hash) { return b.contains(hash); });
+}
+
 bool is_safe_case_name(std::string_view id) {
   const auto unsafe = [](unsigned char letter) {
     return letter == '/' || letter == '\\' || std::iscntrl(letter) != 0;
   };
-  return !id.empty() && id.size() <= 200 && !id.starts_with('.') && std::ranges::none_of(id, unsafe);
+  return !id.empty() && id.size() <= 200 && utf8_length(id) == id.size() && !id.starts_with('.') &&
+         std::ranges::none_of(id, unsafe);
 }
 
 CaseIndices all_indices(const std::vector<Case>& cases) {

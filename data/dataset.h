@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "base/files.h"
 #include "data/findings.h"
 #include "data/label_scheme.h"
+#include "data/task.h"
 #include "data/terms.h"
 
 namespace gyrus {
@@ -36,7 +38,12 @@ struct SliceNotes {
   int base = 0;  // what the table calls the first slice
 };
 
-// Where a case's files are. None has been opened yet.
+// Hashes of images: see ImageHash.
+using Content = std::set<std::uint64_t>;
+
+bool share_an_image(const Content& a, const Content& b);
+
+// One visit of one patient, and where its files are.
 struct Case {
   std::string id;  // safe as a file name, and unique in its data set
   std::string patient;
@@ -46,11 +53,15 @@ struct Case {
   std::optional<SliceNotes> slices;
   Path source;                             // the folder or table where it was found
   std::vector<std::string> mask_problems;  // as ImageFile::problems
+  // Both are empty until images have been read.
+  Content content;
+  Content other_visits;              // of the same patient
+  bool patient_is_inferred = false;  // from a visit in the name, other than BraTS's time point
 
   bool has_mask() const { return mask.has_value(); }
 };
 
-enum class Layout : std::uint8_t { kBrats2018, kBrats2023, kDecathlon, kFolders, kTable, kLooseFiles };
+enum class Layout : std::uint8_t { kBrats2018, kBrats2023, kDecathlon, kFolders, kTable, kLooseFiles, kBids };
 std::string_view name(Layout layout);
 
 struct DataSet {
@@ -59,7 +70,9 @@ struct DataSet {
   std::vector<Case> cases;  // sorted by id; never empty
   // The layout's own scheme, if it has one: predictions are written in it. Masks are read in mask_scheme().
   std::optional<LabelScheme> scheme;
-  bool synthetic = false;  // made by `phantom`
+  std::string scheme_problem;  // why its description gives none
+  std::string challenge;       // "glioma", "metastases" and so on, if the names are BraTS's since 2023
+  bool synthetic = false;      // made by `phantom`
 };
 
 // A data set's folder, one case's folder or a table of paths. Images and masks are both optional.
@@ -68,6 +81,13 @@ DataSet open_dataset(const Path& path);
 DataSet open_dataset(const Path& path, Findings& findings);
 // One case from files that the user names one by one.
 DataSet loose_files(const std::map<Modality, Path>& images);
+
+// The BraTS challenge that a data set is from. Where names leave the year open, the values in the masks
+// settle it. Data that is from none gets glioma-2023.
+const Edition& edition_of(const DataSet& data);
+
+// The --labels option: a scheme, or the name of an Edition.
+LabelScheme parse_labels(std::string_view labels);
 
 // The scheme of a data set's masks: `labels` (the --labels option) if not empty, else the layout's, checked
 // against the values in the masks. Call it before select_cases, since a few cases may lack a label.

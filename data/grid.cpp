@@ -74,11 +74,13 @@ Affine Affine::inverse() const {
   return linear * scaling({1, 1, 1}, {-rows[0][3], -rows[1][3], -rows[2][3]});
 }
 
-Box Box::within(const Index3& size) const {
+Box Box::within(const Index3& size) const { return within(Box{{}, size}); }
+
+Box Box::within(const Box& other) const {
   Box part;
   for (int a = 0; a < 3; ++a) {
-    part.begin[a] = std::max(begin[a], 0);
-    part.end[a] = std::min(end[a], size[a]);
+    part.begin[a] = std::max(begin[a], other.begin[a]);
+    part.end[a] = std::min(end[a], other.end[a]);
   }
   return part;
 }

@@ -31,6 +31,7 @@ struct Box {
   bool empty() const { return end[0] <= begin[0] || end[1] <= begin[1] || end[2] <= begin[2]; }
   // The part that lies on a grid of that size.
   Box within(const Index3& size) const;
+  Box within(const Box& other) const;
   // Grows to hold `other` too.
   void include(const Box& other);
 };

@@ -19,6 +19,24 @@ constexpr std::size_t kBestRatio = 1032;  // DEFLATE cannot shrink anything furt
 constexpr std::size_t kHugePage = 2 << 20;
 constexpr std::size_t kPadding = 1 << 16;  // some writers add bytes after the data
 
+// Unpacks one member by zlib, which is slower, but can drop what lies past `target` and still check its CRC.
+// False if it is damaged.
+bool inflate_and_drop_rest(std::string_view stream, char* target, std::size_t count) {
+  z_stream state{};
+  state.next_in = reinterpret_cast<const Bytef*>(stream.data());
+  state.avail_in = std::min<std::size_t>(stream.size(), std::numeric_limits<uInt>::max());
+  if (inflateInit2(&state, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
+  int status = Z_OK;
+  while (status == Z_OK) {
+    // The buffer has kPadding spare bytes after `count`.
+    state.next_out = reinterpret_cast<Bytef*>(target + std::min<std::size_t>(state.total_out, count));
+    state.avail_out = kPadding;
+    status = inflate(&state, Z_NO_FLUSH);
+  }
+  inflateEnd(&state);
+  return status == Z_STREAM_END;
+}
+
 }  // namespace
 
 bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
@@ -60,10 +78,13 @@ std::shared_ptr<char> gunzip(std::string_view stream, std::size_t count, const s
   for (std::size_t filled = 0; filled < count;) {
     std::size_t used = 0;
     std::size_t made = 0;
-    if (libdeflate_gzip_decompress_ex(inflater.get(), stream.data(), stream.size(), bytes.get() + filled,
-                                      count + kPadding - filled, &used, &made) != LIBDEFLATE_SUCCESS) {
-      throw damaged();
-    }
+    const auto result =
+        libdeflate_gzip_decompress_ex(inflater.get(), stream.data(), stream.size(), bytes.get() + filled,
+                                      count + kPadding - filled, &used, &made);
+    if (result == LIBDEFLATE_INSUFFICIENT_SPACE &&
+        inflate_and_drop_rest(stream, bytes.get() + filled, count - filled))
+      break;
+    if (result != LIBDEFLATE_SUCCESS) throw damaged();
     stream.remove_prefix(used);
     filled += made;
   }

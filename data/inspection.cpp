@@ -1,10 +1,13 @@
 #include "data/inspection.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <set>
 
+#include "data/case_names.h"
 #include "data/parallel.h"
 #include "data/text.h"
 
@@ -18,7 +21,8 @@ std::vector<Modality> expected_modalities(const DataSet& data) {
     for (const auto& [modality, image] : scan_case.images) found.insert(modality);
   }
   const bool brats = data.layout == Layout::kBrats2018 || data.layout == Layout::kBrats2023;
-  if (brats && !found.empty()) return {kModalities.begin(), kModalities.end()};
+  if (brats && !found.empty() && data.challenge != "meningioma-rt")
+    return {kModalities.begin(), kModalities.end()};
   return {found.begin(), found.end()};
 }
 
@@ -26,7 +30,14 @@ CaseSummary inspect_case(const Case& scan_case, const std::vector<Modality>& mod
                          const std::optional<LabelScheme>& scheme, const CaseVisitor& visit) {
   CaseSummary summary;
   Findings& findings = summary.findings;
-  const auto brain = read_brain_images(scan_case, modalities, findings);
+  const auto brain =
+      read_brain_images(scan_case, {.modalities = modalities, .anatomy = Anatomy::kHead}, findings);
+  if (brain && brain->has_skull) {
+    findings.warnings.push_back(fmt::format(
+        "case {} is not skull-stripped, so only a model that learnt from such heads takes it", scan_case.id));
+  }
+  for (const ImageHash& hash : brain ? brain->hashes : decltype(brain->hashes)())
+    hash.add_to(summary.content);
   if (brain) summary.grid = brain->source.grid;
   if (!brain) findings.attempt([&] { summary.grid = case_grid(scan_case); });
 
@@ -83,7 +94,11 @@ Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor
   parallel_with_progress("checking", data.cases.size(), [&](int i) {
     inspection.cases[i] = inspect_case(data.cases[i], modalities, inspection.scheme, visit);
   });
-  for (const CaseSummary& summary : inspection.cases) findings.add(summary.findings);
+  for (std::size_t i = 0; i < data.cases.size(); ++i) {
+    findings.add(inspection.cases[i].findings);
+    data.cases[i].content = inspection.cases[i].content;
+  }
+  join_copies(data.cases, findings);
 
   std::vector<std::string> unlabelled;
   for (const Case& scan_case : data.cases) {

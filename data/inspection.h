@@ -36,6 +36,7 @@ struct InspectionSettings {
 struct CaseSummary {
   std::optional<Grid> grid;
   std::optional<std::array<std::int64_t, 3>> voxels;  // of its mask, by Region
+  Content content;
   Findings findings;
 };
 

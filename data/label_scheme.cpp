@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "data/task.h"
 #include "data/text.h"
 
 namespace gyrus {
@@ -14,13 +15,23 @@ struct Label {
 };
 
 // In the order of LabelScheme::Meaning.
-constexpr std::array<Label, 7> kLabels{{{"", 0},
+constexpr std::array<Label, 8> kLabels{{{"", 0},
                                         {"necrosis", kWhole | kCore | kNecrosis},
                                         {"oedema", kWhole},
                                         {"enhancing", kWhole | kCore | kEnhancing},
                                         {"core", kWhole | kCore},
                                         {"whole", kWhole},
-                                        {"ignore", 0}}};
+                                        {"ignore", 0},
+                                        {"unlabelled", kUnknown}}};
+
+// Such as "1+2+4", or "1-255".
+std::string values_text(const std::vector<int>& values) {
+  if (values.size() > 4 && values.back() - values.front() + 1 == std::ssize(values))
+    return fmt::format("{}-{}", values.front(), values.back());
+  std::vector<std::string> listed(values.size());
+  std::ranges::transform(values, listed.begin(), [](int value) { return std::to_string(value); });
+  return join(listed, "+");
+}
 
 }  // namespace
 
@@ -33,37 +44,64 @@ LabelScheme LabelScheme::parse(std::string_view text) {
   for (const std::string& entry : split(text, ",;")) {
     const std::vector<std::string> parts = split(entry, "=+");
     if (parts.size() < 2) throw refusal(fmt::format("'{}' is not NAME=VALUE", entry));
-    const std::string word = keyword(parts[0]) == "edema" ? "oedema" : keyword(parts[0]);
+    std::string word = keyword(parts[0]);
+    if (word == "edema") word = "oedema";
+    if (word == "unlabeled") word = "unlabelled";
     const auto* label = std::ranges::find(kLabels.begin() + 1, kLabels.end(), word, &Label::name);
     if (label == kLabels.end()) {
-      throw refusal(fmt::format("'{}' is not necrosis, oedema, enhancing, core, whole or ignore", parts[0]));
+      throw refusal(fmt::format("'{}' is not necrosis, oedema, enhancing, core, whole, ignore or unlabelled",
+                                parts[0]));
     }
     for (std::size_t i = 1; i < parts.size(); ++i) {
-      const int value = parse_integer(parts[i]).value_or(0);
-      if (value < 1 || value > 255)
-        throw refusal(fmt::format("'{}' is not a number from 1 to 255", parts[i]));
-      if (scheme.meanings_[value] != Meaning::kNone) throw refusal(fmt::format("{} is used twice", value));
-      scheme.meanings_[value] = static_cast<Meaning>(label - kLabels.begin());
+      const auto [first, last] = parse_range(parts[i]).value_or(std::pair(0, 0));
+      if (first < 1 || last < first || last > 255)
+        throw refusal(fmt::format("'{}' is not a number from 1 to 255, or a range of them", parts[i]));
+      for (int value = first; value <= last; ++value) {
+        if (scheme.meanings_[value] != Meaning::kNone) throw refusal(fmt::format("{} is used twice", value));
+        scheme.meanings_[value] = static_cast<Meaning>(label - kLabels.begin());
+      }
     }
   }
   if (scheme.regions().empty()) throw refusal("they outline no whole, core or enhancing region");
   return scheme;
 }
 
-LabelScheme LabelScheme::brats2018() { return parse("necrosis=1,oedema=2,enhancing=4"); }
-LabelScheme LabelScheme::brats2023() { return parse("necrosis=1,oedema=2,enhancing=3"); }
-LabelScheme LabelScheme::brats2024() { return parse("necrosis=1,oedema=2,enhancing=3,ignore=4"); }
+LabelScheme LabelScheme::from(const std::vector<NamedValues>& labels) {
+  std::string text;
+  for (const auto& [name, values] : labels) {
+    for (const int value : values) text += fmt::format("{}={},", name, value);
+  }
+  return parse(text);
+}
+
+LabelScheme LabelScheme::brats2018() { return find_edition("glioma-2018").scheme(); }
+LabelScheme LabelScheme::brats2023() { return find_edition("glioma-2023").scheme(); }
+LabelScheme LabelScheme::brats2024() { return find_edition("glioma-2024").scheme(); }
 
 std::string LabelScheme::text() const {
   std::vector<std::string> entries;
-  for (std::size_t label = 1; label < kLabels.size(); ++label) {
-    std::vector<std::string> values;
-    for (std::size_t value = 1; value < meanings_.size(); ++value) {
-      if (meanings_[value] == static_cast<Meaning>(label)) values.push_back(std::to_string(value));
-    }
-    if (!values.empty()) entries.push_back(fmt::format("{}={}", kLabels[label].name, join(values, "+")));
-  }
+  for (const auto& [name, values] : named_values()) entries.push_back(name + "=" + values_text(values));
   return join(entries, ",");
+}
+
+std::vector<NamedValues> LabelScheme::named_values() const {
+  std::vector<NamedValues> labels;
+  for (std::size_t label = 1; label < kLabels.size(); ++label) {
+    std::vector<int> values;
+    for (int value = 1; value < std::ssize(meanings_); ++value) {
+      if (meanings_[value] == static_cast<Meaning>(label)) values.push_back(value);
+    }
+    if (!values.empty()) labels.push_back({std::string(kLabels[label].name), values});
+  }
+  return labels;
+}
+
+std::vector<int> LabelScheme::values_in(Region region) const {
+  std::vector<int> values;
+  for (int value = 1; value < std::ssize(meanings_); ++value) {
+    if ((decode(value).value_or(0) & label_bit(region)) != 0) values.push_back(value);
+  }
+  return values;
 }
 
 bool LabelScheme::labels(Region region) const {

@@ -46,8 +46,9 @@ std::optional<FileRole> role_of(const Path& file) {
   for (int begin = std::max(end - 2, 0); begin < end; ++begin) {
     const std::string phrase = words[begin] + (begin + 1 < end ? words[begin + 1] : "");
     const auto modality = find_modality(phrase);
-    if (!modality &&
-        (column_name(phrase) != "mask" && !is_among(phrase, " tumour tumor tumourmask tumormask ")))
+    const bool is_outline = begin + 1 == end && is_among(phrase, " gtv dseg ");  // "d_seg" is case d's
+    if (!modality && (column_name(phrase) != "mask" &&
+                      !is_among(phrase, " tumour tumor tumourmask tumormask ") && !is_outline))
       continue;
     const auto other_mask = [](const std::string& word) {
       return is_among(word, " brain bet head skull pred predicted prediction ");
@@ -56,6 +57,9 @@ std::optional<FileRole> role_of(const Path& file) {
 
     std::size_t start = stem.size();
     for (int i = static_cast<int>(words.size()) - 1; i >= begin; --i) start = stem.rfind(words[i], start - 1);
+    // BIDS marks a contrast agent as in "sub-01_ce-gadolinium_T1w".
+    if (const std::size_t agent = ("_" + stem).find("_ce-"); modality == Modality::kT1 && agent < start)
+      return FileRole{Modality::kT1ce, stem.substr(0, agent == 0 ? 0 : agent - 1)};
     return FileRole{modality, stem.substr(0, start == 0 ? 0 : start - 1)};
   }
   return std::nullopt;

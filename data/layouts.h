@@ -13,6 +13,8 @@ namespace gyrus {
 DataSet read_case_folders(const Path& root, Findings& findings);
 // Decathlon and nnU-Net. Nothing if `folder` is neither such a data set nor its images or labels.
 std::optional<DataSet> read_decathlon(const Path& folder, Findings& findings);
+// Nothing if `folder` is neither a BIDS data set nor a subject, session or `anat` folder of one.
+std::optional<DataSet> read_bids(const Path& folder, Findings& findings);
 DataSet read_path_table(const Path& table, Findings& findings);
 
 struct FolderContents {

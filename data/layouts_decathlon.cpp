@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "data/label_names.h"
 #include "data/layouts.h"
 #include "data/nifti.h"
 #include "data/spreadsheet.h"
@@ -16,46 +17,7 @@ using Channels = std::map<int, Modality>;
 struct Description {
   Channels channels;  // those that we know
   int channel_count = 0;
-  std::optional<LabelScheme> scheme;
 };
-
-// The name that LabelScheme gives to what a data set's author called `title`. Empty if there is none.
-std::string_view label_name(std::string_view title) {
-  const std::string word = keyword(title);
-  const auto has = [&](std::string_view part) { return word.find(part) != std::string::npos; };
-  if (has("edema") || has("snfh") || word == "ed") return "oedema";
-  if (has("nonenhanc") || has("necro") || word == "ncr" || word == "netc") return "necrosis";
-  if (has("enhanc") || word == "et") return "enhancing";
-  if (has("core") || word == "tc") return "core";
-  if (has("cavity") || word == "empty" || word == "rc") return "ignore";
-  if (has("whole") || word == "wt" || word == "tumour" || word == "tumor" || word == "lesion") return "whole";
-  return {};
-}
-
-// Decathlon maps values to names. nnU-Net maps names to a value, or to all the values of a region.
-std::optional<LabelScheme> read_scheme(const Json& labels) {
-  constexpr std::array<std::string_view, 6> kInnermostFirst{"ignore", "enhancing", "necrosis",
-                                                            "oedema", "core",      "whole"};
-  std::map<int, const std::string_view*> meanings;
-  for (const auto& entry : labels.items()) {
-    const bool keyed_by_value = entry.value().is_string() && parse_integer(entry.key());
-    const std::string title = keyed_by_value ? entry.value().get<std::string>() : entry.key();
-    const auto* meaning = std::ranges::find(kInnermostFirst, label_name(title));
-    for (const Json& listed : keyed_by_value ? Json(entry.key()) : entry.value()) {
-      if (listed.is_structured()) return std::nullopt;
-      const auto value = parse_integer(listed.is_string() ? listed.get<std::string>() : listed.dump());
-      if (value == 0) continue;
-      if (!value || meaning == kInnermostFirst.end()) return std::nullopt;
-      const auto held = meanings.emplace(*value, meaning).first;
-      held->second = std::min(held->second, meaning);
-    }
-  }
-  std::string text;
-  for (const auto& [value, meaning] : meanings) text += fmt::format("{}={},", *meaning, value);
-  std::optional<LabelScheme> scheme;
-  Findings().attempt([&] { scheme = LabelScheme::parse(text); });
-  return scheme;
-}
 
 Description read_description(const Path& path, Findings& findings) {
   Description description;
@@ -75,7 +37,6 @@ Description read_description(const Path& path, Findings& findings) {
             "{}: channel '{}' is left out: it is not flair, t1, t1ce or t2", path.string(), title));
       }
     }
-    if (json.contains("labels")) description.scheme = read_scheme(json.at("labels"));
   } catch (const Json::exception& error) {
     throw InputError("{}: is not a Decathlon or nnU-Net description: {}", path.string(), error.what());
   }
@@ -135,7 +96,12 @@ std::optional<DataSet> read_decathlon(const Path& folder, Findings& findings) {
                                 ": is left out; name that folder to use its cases");
   }
 
-  DataSet data{.layout = Layout::kDecathlon, .scheme = description.scheme};
+  DataSet data{.layout = Layout::kDecathlon};
+  try {
+    data.scheme = read_described_labels(root / "dataset.json", MaskSource::kTruth);
+  } catch (const InputError& error) {
+    data.scheme_problem = error.what();  // which matters only to those who read masks without --labels
+  }
   for (auto& [id, scan_case] : cases) {
     scan_case.source = root;
     data.cases.push_back(std::move(scan_case));

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "data/case_names.h"
 #include "data/layouts.h"
 #include "data/nifti.h"
 #include "data/spreadsheet.h"
@@ -27,7 +28,8 @@ struct Found {
 
 Layout layout_of(const NamedFile& file, const std::string& id) {
   const std::string stem = lower_case(nifti_stem(file.path));
-  if (stem == "w39_1998.09.19_segm") return Layout::kBrats2018;  // BraTS20_Training_355's mask
+  if (stem == "w39_1998.09.19_segm") return Layout::kBrats2018;      // BraTS20_Training_355's mask
+  if (stem.starts_with("brats-men-rt-")) return Layout::kBrats2023;  // though it ends in _t1c or _gtv
   if (lower_case(file.role.prefix) != lower_case(id) && !stem.starts_with("brats")) return Layout::kFolders;
   const std::string ending = stem.substr(file.role.prefix.size());
   for (const char* known : {"_flair", "_t1", "_t1ce", "_t2", "_seg"}) {
@@ -77,7 +79,7 @@ Found cases_in(const Path& folder, const std::vector<Path>& images) {
       !by_prefix.contains(folder_name)) {
     for (const auto& [prefix, group] : by_prefix) add_case(found, prefix, folder, group);
   } else {
-    add_case(found, folder_name, folder, files);
+    add_case(found, name_case(folder, by_prefix.size() == 1 ? by_prefix.begin()->first : ""), folder, files);
   }
   return found;
 }
@@ -110,6 +112,32 @@ Found search(const Path& folder, std::vector<Path> above, Findings& findings) {
   }
   std::ranges::move(below.left_out, std::back_inserter(kept.left_out));
   return kept;
+}
+
+// From the files' names, which outlast the renaming of a folder.
+std::string challenge_of(const Case& scan_case) {
+  const Path file = scan_case.images.empty() ? *scan_case.mask : scan_case.images.begin()->second.path;
+  const std::string name = lower_case(file.filename().string());
+  for (const auto& [start, challenge] :
+       {std::pair("brats-men-rt-", "meningioma-rt"), std::pair("brats-men-", "meningioma"),
+        std::pair("brats-met-", "metastases"), std::pair("brats-ped-", "paediatric")}) {
+    if (name.starts_with(start)) return challenge;
+  }
+  return "glioma";
+}
+
+// Challenges differ in what their values mean, so a mixture has no scheme of its own.
+void set_challenge(DataSet& data) {
+  std::set<std::string> challenges;
+  for (const Case& scan_case : data.cases) challenges.insert(challenge_of(scan_case));
+  data.challenge = challenges.size() == 1 ? *challenges.begin() : "glioma";
+  if (challenges.size() > 1 && (challenges.contains("paediatric") || challenges.contains("meningioma-rt"))) {
+    data.scheme_problem = "it mixes BraTS challenges whose labels differ: " +
+                          join({challenges.begin(), challenges.end()}, ", ");
+  } else {
+    data.scheme =
+        data.challenge == "meningioma-rt" ? find_edition(data.challenge).scheme() : LabelScheme::brats2023();
+  }
 }
 
 // BraTS 2019 and 2020 list each subject's grade beside its name in every year.
@@ -151,10 +179,11 @@ DataSet read_case_folders(const Path& root, Findings& findings) {
     findings.warnings.push_back("left out, as no case's modality or mask: " + join_few(found.left_out));
   }
 
+  tell_namesakes_apart(found.cases);
   DataSet data{.cases = std::move(found.cases)};
   if (found.layouts.size() == 1) data.layout = *found.layouts.begin();
   if (data.layout == Layout::kBrats2018) data.scheme = LabelScheme::brats2018();
-  if (data.layout == Layout::kBrats2023) data.scheme = LabelScheme::brats2023();
+  if (data.layout == Layout::kBrats2023) set_challenge(data);
 
   std::set<Path> folders{full_path(root)};
   for (const Case& scan_case : data.cases) folders.insert(full_path(scan_case.source).parent_path());

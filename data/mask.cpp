@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
+#include <utility>
 
 #include "base/error.h"
+#include "data/parallel.h"
 #include "data/text.h"
 
 namespace gyrus {
@@ -11,20 +14,17 @@ namespace {
 
 constexpr float kRoundingTolerance = 0.1F;
 
-// Calls visit(offset, value) for each voxel that is not background.
+// Calls visit(offset, value) for each voxel of one layer that is not background. Returns how many are not
+// finite.
 template <class Visit>
-void visit_labels(const NiftiImage& image, const Path& path, Findings& findings, const Visit& visit) {
+std::int64_t visit_layer(const NiftiImage& image, int layer, const Path& path, const Visit& visit) {
   const Grid& grid = image.header().grid;
-  if (image.header().frames != 1) {
-    throw InputError("{}: holds {} volumes, and a mask is one. Merge them into one label map", path.string(),
-                     image.header().frames);
-  }
   std::int64_t non_finite = 0;
   std::vector<float> row(grid.size[0]);
   for (int z = 0; z < grid.size[2]; ++z) {
     for (int y = 0; y < grid.size[1]; ++y) {
-      if (image.row_is_zero(y, z, 0)) continue;
-      image.read_row(y, z, 0, row.data());
+      if (image.row_is_zero(y, z, layer)) continue;
+      image.read_row(y, z, layer, row.data());
       for (int x = 0; x < grid.size[0]; ++x) {
         if (std::abs(row[x]) <= kRoundingTolerance) continue;
         const float value = std::rint(row[x]);
@@ -41,12 +41,35 @@ void visit_labels(const NiftiImage& image, const Path& path, Findings& findings,
       }
     }
   }
+  return non_finite;
+}
+
+// The same over all layers. Editors save outlines that may overlap as the volumes of a 4D file.
+template <class Visit>
+void visit_labels(const NiftiImage& image, const Path& path, Findings& findings, const Visit& visit) {
+  const int layers = image.header().frames;
+  std::vector<std::uint8_t> merged(layers > 1 ? image.header().grid.voxel_count() : 0);
+  const auto merge = [&](std::int64_t offset, std::uint8_t value) {
+    if (const int earlier = std::exchange(merged[offset], value); earlier != 0 && earlier != value) {
+      throw InputError("{}: its layers conflict: a voxel is {} in one and {} in another. Save one label map",
+                       path.string(), earlier, value);
+    }
+    visit(offset, value);
+  };
+  std::int64_t non_finite = 0;
+  for (int layer = 0; layer < layers; ++layer)
+    non_finite +=
+        layers > 1 ? visit_layer(image, layer, path, merge) : visit_layer(image, layer, path, visit);
+  if (layers > 1 && std::ranges::count(merged, 0) == 0) {
+    throw InputError("{}: its layers mark every voxel, so one of them is the background. Save one label map",
+                     path.string());
+  }
   findings.add({.warnings = image.header().warnings});
   if (non_finite > 0) findings.warnings.push_back(non_finite_warning(path, non_finite));
 }
 
 std::int64_t count_tumour(const Mask& mask) {
-  return std::ranges::count_if(mask.voxels, [](std::uint8_t flags) { return flags != 0; });
+  return std::ranges::count_if(mask.voxels, [](std::uint8_t flags) { return (flags & kWhole) != 0; });
 }
 
 }  // namespace
@@ -65,7 +88,7 @@ Mask read_mask(const Case& scan_case, const LabelScheme& scheme, Findings& findi
   if (unknown.any()) {
     throw InputError(
         "{}: holds the value {}, which the labels {} lack. If it is a mask, say what its values mean with "
-        "--labels",
+        "--labels, such as whole=1-255 if each lesion has its own",
         scan_case.mask->string(), list_values(unknown), scheme.text());
   }
   return mask;
@@ -87,6 +110,21 @@ std::bitset<256> read_mask_values(const Path& path) {
   return values;
 }
 
+std::bitset<256> survey_mask_values(const std::vector<Path>& files,
+                                    const std::function<bool(const std::bitset<256>&)>& are_enough) {
+  std::bitset<256> seen;
+  std::mutex mutex;
+  parallel_for(files.size(), [&](int i) {
+    if (const std::lock_guard lock(mutex); are_enough(seen)) return;
+    std::bitset<256> values;
+    Findings().attempt([&] { values = read_mask_values(files[i]); });
+    constexpr std::size_t kMostLabels = 16;  // more are intensities, or a value for each lesion
+    const std::lock_guard lock(mutex);
+    if (values.count() <= kMostLabels) seen |= values;
+  });
+  return seen;
+}
+
 std::string list_values(const std::bitset<256>& values) {
   std::vector<std::string> listed;
   for (std::size_t value = 1; value < values.size(); ++value) {
@@ -103,8 +141,7 @@ Mask align_mask(Mask mask, const Grid& grid, const Path& file) {
         "neighbour",
         file.string(), mask.grid.describe(), grid.describe());
   }
-  if (map->axis == Index3{0, 1, 2} && map->step == Index3{1, 1, 1} && map->start == Index3{} &&
-      mask.grid.size == grid.size) {
+  if (is_aligned(mask.grid, grid)) {
     mask.grid = grid;
     return mask;
   }

@@ -22,6 +22,10 @@ Mask read_mask(const Case& scan_case, const LabelScheme& scheme, Findings& findi
 
 // Which values a mask file holds.
 std::bitset<256> read_mask_values(const Path& path);
+// The same over many files, until the values `are_enough`. It passes over a file that is no mask, which is
+// reported when its case is loaded.
+std::bitset<256> survey_mask_values(const std::vector<Path>& files,
+                                    const std::function<bool(const std::bitset<256>&)>& are_enough);
 // Such as "1, 2, 4". Leaves out 0.
 std::string list_values(const std::bitset<256>& values);
 

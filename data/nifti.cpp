@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "data/gzip.h"
 #include "data/text.h"
 
@@ -41,6 +42,7 @@ void convert_row(const char* row, const NiftiHeader& header, float* values) {
 
 NiftiImage::NiftiImage(const Path& path) : header_(read_nifti_header(path)) {
   const Path voxel_file = header_.separate_voxels ? find_voxel_file(path) : path;
+  require_memory(header_.data_bytes(), path.string());
   take_voxels(read_file(voxel_file, kMaxFileBytes), voxel_file.string());
 }
 

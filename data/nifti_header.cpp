@@ -116,12 +116,13 @@ void read_storage(const Stored& stored, NiftiHeader& header, const std::string& 
 
   header.separate_voxels = stored.magic[1] == 'i';
   const auto offset = static_cast<double>(stored.vox_offset);
-  const bool inside_header = !header.separate_voxels && offset > 0 && offset < sizeof(Stored);
-  if (!(offset >= 0 && offset < 0x1p31) || inside_header) {
+  if (!(offset >= 0 && offset < 0x1p31)) {
     throw InputError("{}: is corrupt: its header puts the voxels at byte {}", name, offset);
   }
   header.voxel_offset = static_cast<std::int64_t>(offset);
-  if (!header.separate_voxels && offset == 0) header.voxel_offset = sizeof(Stored) + 4;
+  // The standard reads an offset that lies inside the header as the first byte after it.
+  if (!header.separate_voxels)
+    header.voxel_offset = std::max<std::int64_t>(header.voxel_offset, sizeof(Stored) + 4);
 
   if (std::isfinite(stored.scl_slope) && stored.scl_slope != 0) {
     if (!std::isfinite(stored.scl_inter))

@@ -1,7 +1,6 @@
 #include "data/open_file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -49,10 +48,10 @@ OpenFile::~OpenFile() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-bool OpenFile::lock(int operation) const {
-  if (TEMP_FAILURE_RETRY(flock(descriptor_, operation)) == 0) return true;
-  require(errno == EWOULDBLOCK, "locked");
-  return false;
+bool OpenFile::lock(LockRequest request) const {
+  const FileLock::State state = lock_descriptor(descriptor_, request);
+  require(state != FileLock::State::kUnsupported, "locked");
+  return state == FileLock::State::kHeld;
 }
 
 bool OpenFile::has_name() const {

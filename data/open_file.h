@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "base/file_lock.h"
 #include "base/files.h"
 #include "data/shared_array.h"
 
@@ -21,9 +22,9 @@ class OpenFile {
   OpenFile(OpenFile&& other) noexcept;
   ~OpenFile();
 
-  // Locks last until the file is both closed and unmapped. `operation` is flock(2)'s. False if that is not
-  // to wait, and another holds the lock.
-  bool lock(int operation) const;
+  // Locks last until the file is both closed and unmapped. False if `request` is not to wait, and
+  // another holds the lock.
+  bool lock(LockRequest request) const;
   // False once it has been removed.
   bool has_name() const;
   // Marks it as modified now.

@@ -54,9 +54,9 @@ void paint(Signal& signal, const Signal& inside, float depth, float sharpness) {
   for (int m = 0; m < 4; ++m) signal[m] += share * (inside[m] - signal[m]);
 }
 
-class Anatomy {
+class SyntheticBrain {
  public:
-  explicit Anatomy(Random& random) : folds_(random, 22), lobes_(random, 45), rim_(random, 30) {
+  explicit SyntheticBrain(Random& random) : folds_(random, 22), lobes_(random, 45), rim_(random, 30) {
     brain_.radii = {random.uniform(60, 68), random.uniform(72, 82), random.uniform(54, 62)};
     const float size = random.uniform(20, 30);
     for (int a = 0; a < 3; ++a) {
@@ -106,7 +106,7 @@ class Anatomy {
 }  // namespace
 
 Phantom draw_phantom(const Grid& grid, Random random, bool tumour, float outline) {
-  const Anatomy anatomy(random);
+  const SyntheticBrain anatomy(random);
   const Ripple bias(random, 250);
   Phantom phantom{.mask = Mask(grid)};
   Signal gains{};

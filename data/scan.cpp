@@ -7,7 +7,9 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "data/brain_images.h"
+#include "data/normaliser.h"
 #include "data/open_file.h"
 #include "data/parallel.h"
 #include "data/resample.h"
@@ -41,41 +43,6 @@ Grid model_grid(const Grid& box, const std::optional<Spacing>& target, const std
   return scaled_grid(box, ratios);
 }
 
-struct Normaliser {
-  float mean = 0;
-  float scale = 0;  // to units of kVoxelUnit
-};
-
-// From an even sample of the modality's own non-zero voxels, with each tail pulled in to its last 0.5%, so
-// that neither missing coverage nor saturated voxels move the rest.
-Normaliser fit_normaliser(const std::vector<float>& voxels) {
-  std::vector<float> sample;
-  for (std::size_t stride = (voxels.size() >> 17) | 1;; stride = 1) {
-    sample.clear();
-    for (std::size_t i = 0; i < voxels.size(); i += stride) {
-      if (voxels[i] != 0) sample.push_back(voxels[i]);
-    }
-    if (stride == 1 || sample.size() > 1000) break;
-  }
-  if (sample.empty()) return {};
-  const std::size_t tail = sample.size() / 200;
-  std::ranges::nth_element(sample, sample.begin() + tail);
-  const float low = sample[tail];
-  std::ranges::nth_element(sample, sample.end() - 1 - tail);
-  const float high = sample[sample.size() - 1 - tail];
-  double sum = 0;
-  double squares = 0;
-  for (const float value : sample) {
-    const double above = std::clamp(value, low, high) - low;
-    sum += above;
-    squares += above * above;
-  }
-  const double mean = sum / sample.size();
-  const double deviation = std::sqrt(std::max(squares / sample.size() - mean * mean, 0.0));
-  return {static_cast<float>(low + mean),
-          deviation > 1e-30 ? static_cast<float>(1 / (deviation * kVoxelUnit)) : 0};
-}
-
 // Interleaves the channels, and marks the brain. Where one modality is zero inside it, that gets its mean.
 void pack_slice(const std::vector<Volume<float>>& channels, const std::vector<Normaliser>& normalisers, int z,
                 std::span<std::int16_t> voxels, Mask& mask) {
@@ -89,10 +56,7 @@ void pack_slice(const std::vector<Volume<float>>& channels, const std::vector<No
     const Normaliser normaliser = normalisers[c];
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) {
-      float value = from[i] != 0 ? (from[i] - normaliser.mean) * normaliser.scale : 0;
-      value = value < -32767 ? -32767 : value;
-      value = value > 32767 ? 32767 : value;
-      fixed[i] = static_cast<std::int16_t>(value + std::copysign(0.5F, value));
+      fixed[i] = normaliser(from[i]);
       labels[i] |= from[i] != 0 ? kBrain : 0;
     }
   }
@@ -107,11 +71,11 @@ void pack_slice(const std::vector<Volume<float>>& channels, const std::vector<No
   interleave(stride);
 }
 
-Scan build_scan(BrainImages brain, const Grid& grid, ScanLabels labels) {
+Scan build_scan(BrainImages brain, const Grid& grid, ScanLabels labels, Normalisation normalisation) {
   std::vector<Normaliser> normalisers(brain.channels.size());
   parallel_for(brain.channels.size(), [&](int c) {
     brain.channels[c] = resample(std::move(brain.channels[c]), grid);
-    normalisers[c] = fit_normaliser(brain.channels[c].voxels);
+    normalisers[c] = fit_normaliser(brain.channels[c], normalisation);
   });
   std::vector<std::int16_t> voxels(grid.voxel_count() * brain.channels.size());
   parallel_for(grid.size[2], [&](int z) { pack_slice(brain.channels, normalisers, z, voxels, labels.mask); });
@@ -123,7 +87,9 @@ Scan build_scan(BrainImages brain, const Grid& grid, ScanLabels labels) {
             .thick = thick_axes(grid.spacing()),
             .to_world = grid.to_world,
             .source = std::move(brain.source),
-            .source_box = brain.source_box};
+            .source_box = brain.source_box,
+            .hashes = brain.hashes,
+            .has_skull = brain.has_skull};
   std::ranges::copy(grid.spacing(), scan.spacing.begin());
   for (const auto bytes :
        {std::as_bytes(scan.voxels), std::as_bytes(scan.labels), std::as_bytes(std::span(scan.slices))})
@@ -133,12 +99,22 @@ Scan build_scan(BrainImages brain, const Grid& grid, ScanLabels labels) {
 
 }  // namespace
 
-Labelling Scan::keep(std::vector<std::uint8_t> other_labels) const {
-  if (scratch_folder.empty()) return other_labels;
+template <class T>
+SharedArray<T> Scan::keep(std::vector<T> values) const {
+  if (scratch_folder.empty()) return values;
   const OpenFile file = OpenFile::scratch(scratch_folder);
-  file.write(std::as_bytes(std::span(other_labels)));
+  file.write(std::as_bytes(std::span(values)));
   file.flush();
-  return file.map().part<std::uint8_t>(0, other_labels.size());
+  return file.map().part<T>(0, values.size());
+}
+
+template SharedArray<std::uint8_t> Scan::keep(std::vector<std::uint8_t>) const;
+template SharedArray<std::int16_t> Scan::keep(std::vector<std::int16_t>) const;
+
+Content Scan::content() const {
+  Content all;
+  for (const ImageHash& hash : hashes) hash.add_to(all);
+  return all;
 }
 
 // The same CRC, had it started from the grade.
@@ -149,7 +125,7 @@ std::uint32_t Scan::fingerprint(Grade grade) const {
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
                const std::optional<LabelScheme>& scheme, Findings& findings) {
   if (preprocessing.modalities.empty()) throw Error("a scan needs at least one modality");
-  auto brain = read_brain_images(scan_case, preprocessing.modalities, findings);
+  auto brain = read_brain_images(scan_case, preprocessing, findings);
   if (!brain) return {};
   const Grid box = brain->channels[0].grid;
   const Grid& source = brain->source.grid;
@@ -157,10 +133,11 @@ Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
   SourceLabels labels{source, std::nullopt, std::vector<SliceLabel>(source.size[axial_axis(source)])};
   findings.attempt([&] {
     grid = model_grid(box, preprocessing.spacing, scan_case.id);
+    require_memory(grid.voxel_count() * (6 * preprocessing.modalities.size() + 1), "case " + scan_case.id);
     if (scheme) labels = read_source_labels(scan_case, source, *scheme, findings);
   });
   if (!findings.problems.empty()) return {};
-  return build_scan(std::move(*brain), grid, resample_labels(labels, box, grid));
+  return build_scan(std::move(*brain), grid, resample_labels(labels, box, grid), preprocessing.normalisation);
 }
 
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,

@@ -8,21 +8,14 @@
 
 #include "base/voxel_encoding.h"
 #include "data/dataset.h"
+#include "data/image_survey.h"
 #include "data/nifti.h"
 #include "data/shared_array.h"
 #include "data/slice_labels.h"
+#include "data/task.h"
 #include "data/volume.h"
 
 namespace gyrus {
-
-using Spacing = std::array<float, 3>;  // mm along x, y, z in RAS order
-
-struct Preprocessing {
-  std::vector<Modality> modalities;  // the channels, in order
-  std::optional<Spacing> spacing;    // nothing keeps each case's own
-
-  bool operator==(const Preprocessing&) const = default;
-};
 
 using Labelling = SharedArray<std::uint8_t>;  // LabelBit flags, (z, y, x) on a scan's grid
 
@@ -43,15 +36,20 @@ struct Scan {
 
   Affine to_world;
   NiftiHeader source;  // of the first modality in kModalities' order: outputs take its grid
-  Box source_box;      // the brain's box on source.grid
+  Box source_box;      // round the brain, on source.grid, which it may pass by a few voxels
+
+  std::array<ImageHash, kModalities.size()> hashes{};  // by Modality, of the images that were read
+  bool has_skull = false;
 
   Path scratch_folder;  // set if the scan is mapped
 
   Grid grid() const { return {size, to_world}; }
   std::size_t bytes() const { return voxels.size_bytes() + labels.size_bytes(); }
-  // Holds other labels of this scan as it is held itself, so that those of a mapped scan take no memory
+  Content content() const;
+  // Holds other labels or voxels as this scan holds its own, so that those of a mapped scan take no memory
   // either.
-  Labelling keep(std::vector<std::uint8_t> other_labels) const;
+  template <class T>
+  SharedArray<T> keep(std::vector<T> values) const;
   // Of all that training sees, so that a case saved again in another form has not changed.
   std::uint32_t fingerprint(Grade grade) const;
 };

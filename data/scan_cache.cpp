@@ -11,7 +11,7 @@ namespace gyrus {
 namespace {
 
 // Raise it with any change to Fields, or to what load_scan makes of a file.
-constexpr int kRevision = 1;
+constexpr int kRevision = 2;
 
 // An entry is these, then the voxels, labels, slices and warnings.
 struct Fields {
@@ -22,7 +22,9 @@ struct Fields {
   int channels;
   std::uint32_t checksum;
   std::array<bool, 3> thick;
-  std::array<char, 5> padding{};
+  bool has_skull;
+  std::array<char, 4> padding{};
+  std::array<ImageHash, kModalities.size()> hashes;
 };
 static_assert(sizeof(Fields) % 8 == 0, "the voxels must be aligned");
 
@@ -78,7 +80,8 @@ struct Keys {
 std::optional<Keys> keys_of(const Case& scan_case, const Preprocessing& preprocessing,
                             const std::optional<LabelScheme>& scheme) {
   KeyMaker maker;
-  maker.add(GYRUS_VERSION, kRevision, scheme ? scheme->text() : "");
+  maker.add(GYRUS_VERSION, kRevision, scheme ? scheme->text() : "", name(preprocessing.normalisation),
+            name(preprocessing.anatomy));
   if (const auto& mm = preprocessing.spacing) maker.add("spacing", (*mm)[0], (*mm)[1], (*mm)[2]);
   if (scheme && !scan_case.mask_problems.empty()) return std::nullopt;
   try {
@@ -103,8 +106,8 @@ std::optional<Keys> keys_of(const Case& scan_case, const Preprocessing& preproce
 
 SharedArray<std::byte> store(const CacheFolder& cache, const Keys& keys, const Scan& scan,
                              const std::vector<std::string>& warnings) {
-  const Fields fields{scan.to_world, scan.source_box, scan.size, scan.spacing,
-                      scan.channels, scan.checksum,   scan.thick};
+  const Fields fields{scan.to_world, scan.source_box, scan.size,      scan.spacing, scan.channels,
+                      scan.checksum, scan.thick,      scan.has_skull, {},           scan.hashes};
   std::string lines;
   for (const std::string& warning : warnings) lines += warning + '\0';
   return cache.store(
@@ -127,7 +130,9 @@ Scan unpack(const SharedArray<std::byte>& entry, Findings& findings) {
             .checksum = fields.checksum,
             .thick = fields.thick,
             .to_world = fields.to_world,
-            .source_box = fields.source_box};
+            .source_box = fields.source_box,
+            .hashes = fields.hashes,
+            .has_skull = fields.has_skull};
   scan.voxels = take(std::int16_t(), scan.grid().voxel_count() * scan.channels);
   scan.labels = take(std::uint8_t(), scan.grid().voxel_count());
   scan.slices = take(SliceLabel(), scan.size[2]).to_vector();

@@ -1,6 +1,7 @@
 #include "data/scan_labels.h"
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 
 #include "data/resample.h"
@@ -36,19 +37,23 @@ ResampledSlice resample_slice(const std::vector<SliceLabel>& slices, const Taps&
 // A voxel has a flag if half of its known part has, which keeps the regions nested.
 Mask resample_mask(const Mask& mask, const Grid& grid, const std::vector<ResampledSlice>& slices) {
   Mask result(grid);
-  for (const LabelBit bit : {kWhole, kCore, kNecrosis, kEnhancing}) {
+  const auto add = [&](LabelBit bit) {
     Volume<float> share(mask.grid);
     std::ranges::transform(mask.voxels, share.voxels.begin(),
                            [&](std::uint8_t flags) { return (flags & bit) != 0 ? 1.0F : 0.0F; });
     share = resample(std::move(share), grid);
-    const int keep = bit == kEnhancing ? ~kNecrosis : ~0;  // a tie between them
+    // Enhancing tumour wins a tie with necrosis, and an unlabelled voxel has no other flag.
+    const int keep = bit == kUnknown ? kUnknown : bit == kEnhancing ? ~kNecrosis : ~0;
     for (int z = 0; z < grid.size[2]; ++z) {
       const float* from = &share.at(0, 0, z);
+      const float least = bit == kUnknown ? 1e-3F : 0.499F * slices[z].known_weight;
       for (std::uint8_t& flags : slice(result, z)) {
-        if (*from++ > 0.499F * slices[z].known_weight) flags = (flags | bit) & keep;
+        if (*from++ > least) flags = (flags | bit) & keep;
       }
     }
-  }
+  };
+  for (const LabelBit bit : {kWhole, kCore, kNecrosis, kEnhancing}) add(bit);
+  if (std::memchr(mask.voxels.data(), kUnknown, mask.voxels.size()) != nullptr) add(kUnknown);
   return result;
 }
 
@@ -68,7 +73,11 @@ ScanLabels resample_labels(const SourceLabels& source, const Grid& box, const Gr
   const AxisMap to_source = match_voxels(box, source.grid).value();
   std::vector<SliceLabel> cropped(box.size[2]);
   for (int z = 0; z < box.size[2]; ++z) {
-    cropped[z] = source.slices[to_source.start[2] + to_source.step[2] * z];
+    // The box may reach a little past the image, where there is no tumour.
+    const int own = to_source.start[2] + to_source.step[2] * z;
+    const int nearest = std::clamp<int>(own, 0, std::ssize(source.slices) - 1);
+    cropped[z] = own == nearest || source.slices[nearest] == SliceLabel::kUnknown ? source.slices[nearest]
+                                                                                  : SliceLabel::kClear;
     if (!voxels_known(cropped[z])) std::ranges::fill(slice(mask, z), 0);
   }
 
@@ -83,8 +92,12 @@ ScanLabels resample_labels(const SourceLabels& source, const Grid& box, const Gr
   for (int z = 0; z < grid.size[2]; ++z) {
     const auto voxels = slice(labels.mask, z);
     if (voxels_known(slices[z].label)) {
-      const bool clear = std::ranges::all_of(voxels, [](std::uint8_t flags) { return flags == 0; });
-      labels.slices.push_back(clear ? SliceLabel::kClear : SliceLabel::kDrawn);
+      std::uint8_t seen = 0;
+#pragma omp simd reduction(| : seen)
+      for (std::size_t i = 0; i < voxels.size(); ++i) seen |= voxels[i];
+      labels.slices.push_back((seen & kWhole) != 0 ? SliceLabel::kDrawn
+                              : seen == 0          ? SliceLabel::kClear
+                                                   : SliceLabel::kUnknown);
     } else {
       std::ranges::fill(voxels, kUnknown);
       labels.slices.push_back(slices[z].label);

@@ -10,29 +10,45 @@
 namespace gyrus {
 namespace {
 
-void add_row(const Spreadsheet& table, const SheetRow& row, SliceNotes& notes) {
+// From `first` and `last`, or from one cell such as "22-60" or "22-30; 41-45". None if the cells are empty.
+std::vector<SliceRange> read_ranges(const Spreadsheet& table, const SheetRow& row, bool in_one_column,
+                                    int base, bool drawn) {
+  const std::string first(table.cell(row, in_one_column ? "slices" : "first"));
+  const std::string last(in_one_column ? "" : table.cell(row, "last"));
+  // A lone number under `first` may be half of a range.
+  const bool in_one_cell = in_one_column || (last.empty() && !parse_integer(first));
+  const auto refusal = [&] {
+    return InputError(
+        "{}: '{}' to '{}' is not a range of slices. Give two whole numbers from {} (--slice-base), the lower "
+        "first{}",
+        table.where(row), first, last, base, drawn ? "" : ", or neither for no tumour");
+  };
+  // "22,60" may be a range or two slices, so a comma parts only ranges.
+  const bool has_ranges = first.find('-') != std::string::npos;
+  std::vector<SliceRange> ranges;
+  for (const std::string& text :
+       in_one_cell ? split(first, has_ranges ? ";," : ";") : std::vector{first + "-" + last}) {
+    const auto range = parse_range(text);
+    if (!range || range->first < base || range->second < range->first) throw refusal();
+    ranges.push_back({range->first - base, range->second - base});
+  }
+  if (drawn && ranges.empty()) throw refusal();
+  return ranges;
+}
+
+void add_row(const Spreadsheet& table, const SheetRow& row, bool in_one_column, SliceNotes& notes) {
   const std::string kind = keyword(table.cell(row, "kind"));
   const bool drawn = kind == "drawn";
   if (!drawn && !table.cell(row, "kind").empty() && kind != "tumour" && kind != "tumor") {
     throw InputError("{}: the kind '{}' is not tumour or drawn", table.where(row), table.cell(row, "kind"));
   }
-  const std::string_view first_text = table.cell(row, "first");
-  const std::string_view last_text = table.cell(row, "last");
-  const bool no_tumour = !drawn && first_text.empty() && last_text.empty();
-  if (!drawn && notes.tumour && notes.tumour->empty() != no_tumour) {
+  const std::vector<SliceRange> ranges = read_ranges(table, row, in_one_column, notes.base, drawn);
+  if (!drawn && notes.tumour && notes.tumour->empty() != ranges.empty()) {
     throw InputError("{}: this case has both a row without tumour and a row with it. Remove one",
                      table.where(row));
   }
-  const auto first = parse_integer(first_text);
-  const auto last = parse_integer(last_text);
-  if (!no_tumour && (!first || !last || *first < notes.base || *last < *first)) {
-    throw InputError(
-        "{}: '{}' to '{}' is not a range of slices. Give two whole numbers from {} (--slice-base), the lower "
-        "first{}",
-        table.where(row), first_text, last_text, notes.base, drawn ? "" : ", or neither for no tumour");
-  }
   if (!drawn && !notes.tumour) notes.tumour.emplace();
-  if (!no_tumour) (drawn ? notes.drawn : *notes.tumour).push_back({*first - notes.base, *last - notes.base});
+  std::ranges::copy(ranges, std::back_inserter(drawn ? notes.drawn : *notes.tumour));
 }
 
 std::vector<bool> slices_with_tumour(const Mask& mask, int axis) {
@@ -43,7 +59,7 @@ std::vector<bool> slices_with_tumour(const Mask& mask, int axis) {
       const std::uint8_t* row = &mask.at(0, y, z);
       if (row[0] == 0 && std::equal(row + 1, row + size[0], row)) continue;
       for (int x = 0; x < size[0]; ++x) {
-        if (row[x] != 0) marked[Index3{x, y, z}[axis]] = true;
+        if ((row[x] & kWhole) != 0) marked[Index3{x, y, z}[axis]] = true;
       }
     }
   }
@@ -137,8 +153,15 @@ void read_slice_notes(const Path& path, std::optional<int> base, std::vector<Cas
         "table calls the first",
         path.string());
   }
-  const Spreadsheet table = read_spreadsheet(path, {"case", "first", "last"});
-  findings.add({.warnings = table.unused_columns({"case", "first", "last", "kind"})});
+  const auto has_columns = [&](const std::vector<std::string>& columns) {
+    return Findings().attempt([&] { read_spreadsheet(path, columns); });
+  };
+  std::vector<std::string> columns{"case", "first", "last"};
+  const bool in_one_column = !has_columns(columns) && has_columns({"case", "slices"});
+  if (in_one_column) columns = {"case", "slices"};
+  const Spreadsheet table = read_spreadsheet(path, columns);
+  columns.emplace_back("kind");
+  findings.add({.warnings = table.unused_columns(columns)});
   const CaseFinder find_case(cases);
   for (const SheetRow& row : table.rows()) {
     findings.attempt([&] {
@@ -148,7 +171,7 @@ void read_slice_notes(const Path& path, std::optional<int> base, std::vector<Cas
                          table.cell(row, "case"));
       Case& scan_case = cases[*index];
       if (!scan_case.slices) scan_case.slices = {.table = path, .base = *base};
-      add_row(table, row, *scan_case.slices);
+      add_row(table, row, in_one_column, *scan_case.slices);
       if (!scan_case.slices->drawn.empty() && !scan_case.mask) {
         scan_case.slices->drawn.clear();
         throw InputError("{}: says that slices of {} are drawn, but that case has no mask", table.where(row),

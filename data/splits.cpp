@@ -49,10 +49,12 @@ void refuse_split_patients(const std::vector<Case>& cases, const std::vector<int
   for (int i = 0; i < std::ssize(cases); ++i) {
     const int first = first_case.emplace(lower_case(cases[i].patient), i).first->second;
     if (sides[first] == sides[i]) continue;
+    const std::string tie = share_an_image(cases[i].content, cases[first].content)
+                                ? "they are copies of the same images, which"
+                                : fmt::format("both are patient {}, who", cases[i].patient);
     findings.problems.push_back(
-        fmt::format("{}: parts {} from {}, but both are patient {}, who would be trained and tested on. Keep "
-                    "them together",
-                    file.string(), cases[i].id, cases[first].id, cases[i].patient));
+        fmt::format("{}: parts {} from {}, but {} would be trained and tested on. Keep them together",
+                    file.string(), cases[i].id, cases[first].id, tie));
   }
   findings.raise();
 }

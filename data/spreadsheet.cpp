@@ -32,9 +32,11 @@ std::vector<std::string> as_header(const SheetRow& row, const std::vector<std::s
 
 std::string read_text(const Path& path) {
   std::string text = read_file(path, kMaxTextBytes);
-  if (text.find('\0') != std::string::npos) {
-    throw InputError("{}: is not UTF-8 text. If it is a workbook or UTF-16, save it as \"CSV UTF-8\"",
-                     path.string());
+  if (const std::size_t fault = std::min(text.find('\0'), utf8_length(text)); fault < text.size()) {
+    throw InputError(
+        "{}, line {}: is not UTF-8 text. If it is a workbook, UTF-16 or a Windows code page, save it as "
+        "\"CSV UTF-8\"",
+        path.string(), 1 + std::ranges::count(text.substr(0, fault), '\n'));
   }
   return text;
 }
@@ -77,11 +79,12 @@ std::vector<SheetRow> parse_rows(std::string_view text, char delimiter) {
 }
 
 std::string column_name(std::string_view heading) {
-  constexpr std::array<std::string_view, 6> kSpellings{" case cases caseid casename id name ",
+  constexpr std::array<std::string_view, 7> kSpellings{" case cases caseid casename id name ",
                                                        " patient patientid subject subjectid ",
                                                        " mask seg segm segmentation label labels truth gt ",
                                                        " first firstslice start from ",
                                                        " last lastslice end to ",
+                                                       " slices slice range slicerange ",
                                                        " grade tumourgrade tumorgrade "};
   std::string word = keyword(heading);
   for (const std::string_view suffix : {"path", "file"}) {

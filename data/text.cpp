@@ -1,5 +1,7 @@
 #include "data/text.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -56,6 +58,29 @@ std::optional<int> parse_integer(std::string_view text) {
   const bool whole = rest.empty() || rest == ".0" || rest == ",0" || rest == ".00" || rest == ",00";
   if (parsed.ec != std::errc{} || !whole) return std::nullopt;
   return value;
+}
+
+std::optional<std::pair<int, int>> parse_range(std::string_view text) {
+  std::string_view first = text, last = text;
+  for (const std::string_view dash : {"-", "\u2013", "to"}) {
+    const std::size_t place = text.find(dash);
+    if (place == std::string_view::npos) continue;
+    first = text.substr(0, place);
+    last = text.substr(place + dash.size());
+  }
+  const auto low = parse_integer(trim(first)), high = parse_integer(trim(last));
+  if (!low || !high) return std::nullopt;
+  return std::pair(*low, *high);
+}
+
+std::size_t utf8_length(std::string_view text) {
+  std::string input(text), output(text);
+  char *from = input.data(), *to = output.data();
+  std::size_t unread = input.size(), room = output.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-8");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  return text.size() - unread;
 }
 
 std::string join_few(std::vector<std::string> parts) {

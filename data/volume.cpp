@@ -33,6 +33,12 @@ Volume<T> realign(const Volume<T>& volume, const Grid& grid, T fill) {
   return result;
 }
 
+bool is_aligned(const Grid& from, const Grid& to) {
+  const auto map = match_voxels(from, to);
+  return map && map->axis == Index3{0, 1, 2} && map->step == Index3{1, 1, 1} && map->start == Index3{} &&
+         from.size == to.size;
+}
+
 template Volume<float> realign(const Volume<float>&, const Grid&, float);
 template Volume<std::uint8_t> realign(const Volume<std::uint8_t>&, const Grid&, std::uint8_t);
 

@@ -24,4 +24,7 @@ struct Volume {
 template <class T>
 Volume<T> realign(const Volume<T>& volume, const Grid& grid, T fill = T{});
 
+// Whether realign would leave the voxels as they are.
+bool is_aligned(const Grid& from, const Grid& to);
+
 }  // namespace gyrus

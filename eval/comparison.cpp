@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/log.h"
+#include "data/case_names.h"
 #include "data/spreadsheet.h"
 #include "data/text.h"
 #include "eval/json_file.h"
@@ -17,6 +18,7 @@ struct DiceScores {
   Path file;
   std::map<Region, std::map<std::string, double>> regions;  // then by case
   std::set<std::string> seen;
+  std::map<std::string, std::string> patients;  // by case, where the table says
 };
 
 void keep_listed(DiceScores& scores, const Path& list) {
@@ -41,6 +43,8 @@ DiceScores read_dice(const Path& evaluation) {
       throw InputError("{}: the region '{}' must be whole, core or enhancing", table.where(row),
                        table.cell(row, "region"));
     }
+    if (const auto patient = table.cell(row, "patient"); !patient.empty())
+      scores.patients[id] = unguard_csv_text(patient);
     if (!scores.regions[*region].emplace(id, dice).second) {
       throw InputError("{}: gives the {} score of {} twice. Remove one", table.where(row), name(*region), id);
     }
@@ -85,6 +89,14 @@ std::set<std::string> cases_to_leave_out(const DiceScores& a, const DiceScores& 
   return seen;
 }
 
+// A table that knows of other visits wins over one that made each case its own patient.
+std::string patient_in(const DiceScores& a, const DiceScores& b, const std::string& id) {
+  for (const DiceScores* scores : {&a, &b}) {
+    if (scores->patients.contains(id) && scores->patients.at(id) != id) return scores->patients.at(id);
+  }
+  return a.patients.contains(id) || b.patients.contains(id) ? id : patient_of(id);
+}
+
 }  // namespace
 
 Comparison compare_evaluations(const Path& a, const Path& b, std::uint64_t seed, const Path& case_list) {
@@ -102,12 +114,17 @@ Comparison compare_evaluations(const Path& a, const Path& b, std::uint64_t seed,
     if (!second.regions.contains(region)) continue;
     std::vector<double> dice_a;
     std::vector<double> dice_b;
+    std::vector<Case> compared;
+    std::vector<std::string> patients;
     for (const auto& [id, dice] : cases) {
       if (left_out.contains(id)) continue;
+      compared.push_back({.id = id, .patient = patients.emplace_back(patient_in(first, second, id))});
       dice_a.push_back(dice);
       dice_b.push_back(second.regions.at(region).at(id));
     }
-    comparison[region] = compare_paired(dice_a, dice_b, seed);
+    if (comparison.empty()) inform("Patients: {}", describe_patients(compared));
+    comparison[region] =
+        compare_paired(patient_means(dice_a, patients), patient_means(dice_b, patients), seed);
   }
   if (comparison.empty()) throw InputError("{} and {}: have no region in common", a.string(), b.string());
   return comparison;

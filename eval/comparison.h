@@ -13,9 +13,9 @@ namespace gyrus {
 
 using Comparison = std::map<Region, PairedComparison>;
 
-// The Dice of two evaluations, each its folder or its cases.csv, paired by case. Refuses unequal sets of
-// cases. Leaves out, with a warning, the regions that only one has and the cases that either model trained
-// on. With a list, only its cases count.
+// The Dice of two evaluations, each its folder or its cases.csv, paired by case and counted by patient.
+// Refuses unequal sets of cases. Leaves out, with a warning, the regions that only one has and the cases that
+// either model trained on. With a list, only its cases count.
 Comparison compare_evaluations(const Path& a, const Path& b, std::uint64_t seed = 0,
                                const Path& case_list = {});
 

@@ -4,28 +4,29 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "eval/components.h"
 #include "optim/step_check.h"
 
 namespace gyrus {
 namespace {
 
-namespace fs = std::filesystem;
-
-void add_run_models(const Path& run, std::vector<Path>& found) {
-  if (fs::exists(run / kModelFile)) return found.push_back(run / kModelFile);
-  std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(run, absent)) {
-    const bool is_fold = entry.path().filename().string().starts_with("fold-");
-    if (is_fold && fs::exists(entry.path() / kModelFile)) found.push_back(entry.path() / kModelFile);
+Scan load(const Case& scan_case, Preprocessing preprocessing, const PredictionSettings& settings,
+          const Scheduler& schedule, std::vector<std::string>& notes) {
+  if (settings.with_skulls && preprocessing.normalisation == Normalisation::kWithRim) {
+    preprocessing.normalisation = Normalisation::kNonZero;
+    preprocessing.anatomy = Anatomy::kHead;
   }
-}
-
-Scan load(const Case& scan_case, const Preprocessing& preprocessing, const Scheduler& schedule) {
   Findings findings;
   Scan scan = load_scan(scan_case, preprocessing, std::nullopt, findings);
   schedule([warnings = Findings{.warnings = findings.warnings}] { warnings.raise(); });
   Findings{.problems = findings.problems}.raise();
+  notes.insert(notes.end(), findings.warnings.begin(), findings.warnings.end());
+  // Sums and weights of logits on the scan's grid, then each region's logits on the source's.
+  constexpr std::size_t kBytesPerVoxel = 36;
+  require_memory(
+      kBytesPerVoxel * std::max(scan.grid().voxel_count(), Grid{scan.source_box.size()}.voxel_count()),
+      "case " + scan_case.id);
   return scan;
 }
 
@@ -73,30 +74,6 @@ Mask decide_mask(const std::map<Region, MeanVolume>& logits, const std::vector<R
 
 }  // namespace
 
-std::vector<Path> find_models(const Path& run_or_file) {
-  if (!fs::is_directory(run_or_file)) return {run_or_file};
-  std::vector<Path> found;
-  add_run_models(run_or_file, found);
-  if (found.empty()) {
-    for (const char* arm : {"hgg", "lgg"}) add_run_models(run_or_file / arm, found);
-  }
-  if (found.empty() && fs::exists(run_or_file / kLastGoodFile)) {
-    warn("{}: diverged, so this is its last good model and not a finished one", run_or_file.string());
-    return {run_or_file / kLastGoodFile};
-  }
-  if (const Path checkpoint = run_or_file / kCheckpointFile; found.empty() && fs::exists(checkpoint)) {
-    throw InputError(
-        "{}: is not finished. Run its command again to resume it, or give --model {} to see how far it is",
-        run_or_file.string(), checkpoint.string());
-  }
-  if (found.empty()) {
-    throw InputError("{}: holds no {}. Name the folder of a finished run, or a model file",
-                     run_or_file.string(), kModelFile);
-  }
-  std::ranges::sort(found);
-  return found;
-}
-
 struct Ensemble::Member {
   Network network;
   ParameterStore store;
@@ -121,17 +98,25 @@ Ensemble::Ensemble(const std::vector<Path>& runs, const Compute& compute) {
       const ModelSpec& spec =
           members.emplace_back(std::make_unique<Member>(read_model(file), compute))->spec();
       require_step_matches_cpu(name(spec.net), compute);
-      regions.insert(spec.regions.begin(), spec.regions.end());
+      for (const Region region : spec.reported_regions()) regions.insert(region);
     }
   }
   regions_.assign(regions.begin(), regions.end());
+  if (regions_.empty())
+    throw InputError("{}: marks only enhancing tumour, and has no T1ce to show it. Train with T1ce",
+                     runs.at(0).string());
 }
 
 Ensemble::~Ensemble() = default;
 
-const LabelScheme& Ensemble::scheme() const {
+bool Ensemble::leaves_out_enhancing() const {
+  return regions_.back() != Region::kEnhancing && scheme().labels(Region::kEnhancing) &&
+         std::ranges::count(principal().preprocessing.modalities, Modality::kT1ce) == 0;
+}
+
+const ModelSpec& Ensemble::principal() const {
   const auto regions_of = [](const auto& run) { return run[0]->spec().regions.size(); };
-  return (*std::ranges::max_element(runs_, {}, regions_of))[0]->spec().scheme;
+  return (*std::ranges::max_element(runs_, {}, regions_of))[0]->spec();
 }
 
 std::string Ensemble::identity() const {
@@ -150,18 +135,22 @@ std::vector<Ensemble::Member*> Ensemble::choose(const Case& scan_case) const {
     for (const auto& member : run) {
       const ModelSpec& spec = member->spec();
       const bool needs_grade = spec.takes_grade || spec.only_grade != Grade::kUnknown;
-      if (needs_grade && scan_case.grade == Grade::kUnknown) return {};
+      if (needs_grade && scan_case.grade == Grade::kUnknown) {
+        throw InputError("case {}: its grade is unknown, and the model needs it. Give --grade hgg or lgg",
+                         scan_case.id);
+      }
       if (spec.only_grade != Grade::kUnknown && spec.only_grade != scan_case.grade) continue;
       (spec.has_seen(scan_case) ? seen : fresh).push_back(member.get());
     }
     std::ranges::copy(fresh.empty() ? seen : fresh, std::back_inserter(chosen));
   }
+  if (chosen.empty()) {
+    throw InputError(
+        "case {}: is {}, and the model was trained on the other grade alone. Use a model for {}, or "
+        "override the grade with --grade",
+        scan_case.id, name(scan_case.grade), name(scan_case.grade));
+  }
   return chosen;
-}
-
-bool Ensemble::has_seen(const Case& scan_case) const {
-  return std::ranges::any_of(choose(scan_case),
-                             [&](const Member* member) { return member->spec().has_seen(scan_case); });
 }
 
 Logits Ensemble::segment(Member& member, const Scan& scan, Grade grade, bool flips) {
@@ -174,31 +163,31 @@ Logits Ensemble::segment(Member& member, const Scan& scan, Grade grade, bool fli
 
 Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& settings,
                              const Scheduler& schedule) {
-  const std::vector<Member*> members = choose(scan_case);
-  if (members.empty() && scan_case.grade == Grade::kUnknown) {
-    throw InputError("case {}: its grade is unknown, and the model needs it. Give --grade hgg or lgg",
-                     scan_case.id);
-  }
-  if (members.empty()) {
-    throw InputError(
-        "case {}: is {}, and the model was trained on the other grade alone. Use a model for {}, or "
-        "override the grade with --grade",
-        scan_case.id, name(scan_case.grade), name(scan_case.grade));
-  }
+  // Which folds have seen the case shows only once its images are read.
+  const Preprocessing& first = choose(scan_case)[0]->spec().preprocessing;
+  Prediction prediction;
+  prediction.scan = load(scan_case, first, settings, schedule, prediction.notes);
+  Case known = scan_case;
+  known.content = prediction.scan.content();
 
-  Prediction prediction{load(scan_case, members[0]->spec().preprocessing, schedule)};
   std::map<Region, MeanVolume> logits, errors;
-  for (Member* member : members) {
+  double smallest_mm3 = kSmallComponentMm3;
+  for (Member* member : choose(known)) {
     const ModelSpec& spec = member->spec();
     std::optional<Scan> own;
-    if (spec.preprocessing != members[0]->spec().preprocessing)
-      own = load(scan_case, spec.preprocessing, schedule);
+    if (std::vector<std::string> repeated; spec.preprocessing != first) {
+      own = load(scan_case, spec.preprocessing, settings, schedule, repeated);
+      known.content.merge(own->content());
+    }
+    prediction.is_seen = prediction.is_seen || spec.has_seen(known);
+    smallest_mm3 = std::min(smallest_mm3, spec.smallest_lesion_mm3);
     const Scan& scan = own ? *own : prediction.scan;
     const Logits found = segment(*member, scan, scan_case.grade, settings.flips);
     const auto add = [&](std::map<Region, MeanVolume>& means, std::span<const float> values, float fill) {
       std::vector<Volume<float>> volumes = to_source_box(scan, values);
       const Grid box = prediction.scan.source.grid.cropped(prediction.scan.source_box);
       for (std::size_t i = 0; i < volumes.size(); ++i) {
+        if (std::ranges::count(spec.reported_regions(), spec.regions[i]) == 0) continue;
         means[spec.regions[i]].add(own ? realign(volumes[i], box, fill) : std::move(volumes[i]));
       }
     };
@@ -213,7 +202,14 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
 
   const Grid& grid = prediction.scan.source.grid;
   Mask mask = decide_mask(logits, regions_);
-  if (settings.post_process) drop_small_components(mask.voxels, mask.grid);
+  const Removal removed =
+      settings.post_process ? drop_small_components(mask.voxels, mask.grid, smallest_mm3) : Removal();
+  if (removed.components > 0) {
+    prediction.notes.push_back(fmt::format(
+        "post-processing removed {} part{} under {:.0f} mm3, {:.3f} ml in all", removed.components,
+        removed.components == 1 ? "" : "s", smallest_mm3, removed.mm3 / 1000));
+    schedule([id = scan_case.id, note = prediction.notes.back()] { inform("case {}: {}", id, note); });
+  }
   prediction.mask = realign(mask, grid);
   for (const Region region : regions_) {
     if (settings.uncertainty) prediction.uncertainties.push_back(realign(errors[region].mean(), grid));

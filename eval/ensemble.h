@@ -8,20 +8,19 @@
 
 #include "data/in_order.h"
 #include "data/mask.h"
+#include "eval/find_models.h"
 #include "eval/segmenter.h"
 #include "nn/compute.h"
 
 namespace gyrus {
-
-// The models that a path stands for: a model file, a run's model, its folds' models or, for a run of
-// `gyrus grade`, those of its HGG and LGG arms.
-std::vector<Path> find_models(const Path& run_or_file);
 
 // One case's result, on the grid of its source image.
 struct Prediction {
   Scan scan;  // as the first model saw it
   Mask mask;
   std::vector<Volume<float>> probabilities, uncertainties;  // by region, if asked for
+  bool is_seen = false;                                     // by a model that predicted it
+  std::vector<std::string> notes;                           // the warnings, and what post-processing removed
 };
 
 struct PredictionSettings {
@@ -29,6 +28,7 @@ struct PredictionSettings {
   bool post_process = true;
   bool probabilities = false;
   bool uncertainty = false;
+  bool with_skulls = false;  // the models learnt from heads, which a file of format 1 cannot say
 };
 
 // Models from one or more runs, whose logits are averaged.
@@ -39,20 +39,22 @@ class Ensemble {
 
   // Those that any of the models marks.
   const std::vector<Region>& regions() const { return regions_; }
-  // That of a model with the most regions.
-  const LabelScheme& scheme() const;
+  // Whether enhancing tumour is not among them because no model that marks it has T1ce.
+  bool leaves_out_enhancing() const;
+  // The model with the most regions, whose labels the masks can be written in.
+  const ModelSpec& principal() const;
+  const LabelScheme& scheme() const { return principal().scheme; }
   // Differs whenever a weight does.
   std::string identity() const;
 
-  // Whether a model that would predict this case has trained on it.
-  bool has_seen(const Case& scan_case) const;
   // Threads may call this side by side, and take turns on the device. Warnings go through `schedule`.
   Prediction predict(const Case& scan_case, const PredictionSettings& settings,
                      const Scheduler& schedule = at_once);
 
  private:
   struct Member;
-  // From each run, the models for the case's grade; of those, the ones that have not seen it, if any.
+  // From each run, the models for the case's grade; of those, the ones that have not seen it, if any. Refuses
+  // a case for which there is none.
   std::vector<Member*> choose(const Case& scan_case) const;
   Logits segment(Member& member, const Scan& scan, Grade grade, bool flips);
 

@@ -22,11 +22,13 @@ Outcome score_case(const ScoringTask& task, const Case& scan_case) {
   try {
     const MaskPair masks = task.load(scan_case);
     const Mask& truth = masks.truth;
-    CaseScores scored{scan_case.id, scan_case.grade, task.is_seen(scan_case), !masks.prediction};
+    CaseScores scored{scan_case.id, scan_case.grade,  task.is_seen(scan_case), !masks.prediction,
+                      {},           scan_case.patient};
     for (const Region region : task.outline().regions) {
       const LabelBit bit = label_bit(region);
       scored.regions[region] = masks.prediction
-                                   ? score_region(truth.voxels, masks.prediction->voxels, truth.grid, bit)
+                                   ? score_region(truth.voxels, masks.prediction->voxels, truth.grid, bit,
+                                                  task.outline().edition.lesions)
                                    : score_missing(truth.voxels, truth.grid, bit);
     }
     return {scored,
@@ -43,7 +45,11 @@ Evaluation score_cases(const ScoringTask& task) {
 
   Evaluation evaluation = task.outline();
   for (Outcome& outcome : outcomes) {
-    if (outcome.scored) evaluation.cases.push_back(std::move(*outcome.scored));
+    if (outcome.scored && !task.is_control(outcome.scored->id)) {
+      evaluation.cases.push_back(std::move(*outcome.scored));
+    } else if (outcome.scored && !outcome.scored->missing) {
+      evaluation.controls.push_back(std::move(*outcome.scored));
+    }
     if (!outcome.problem.empty()) evaluation.problems.push_back(std::move(outcome.problem));
   }
   return evaluation;

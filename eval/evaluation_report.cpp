@@ -134,12 +134,16 @@ Report evaluation_report(const Evaluation& evaluation, const ScoringTask& task,
   if (evaluation.problems.size() > kMostProblems) {
     report.warning(fmt::format("{} lists all {} problems.", kSummaryFile, evaluation.problems.size()));
   }
+  report.paragraph(
+      fmt::format("Patients: {}. Lesions are as in BraTS {}.", evaluation.patients, evaluation.edition.name));
+  if (!evaluation.controls.empty()) report.heading("Cases without tumour").table(controls_table(evaluation));
   if (evaluation.cases.empty()) return report;
 
   report.heading("Means")
       .table(summary_table(evaluation))
       .paragraph(
-          "The interval is a bootstrap over cases. A miss is a region that is empty in only one of the two "
+          "The interval is a bootstrap over patients. A miss is a region that is empty in only one of the "
+          "two "
           "masks, or a case with no prediction: "
           "it counts with a Dice of 0 and the image's diagonal as its HD95.");
   const CaseGroup headline = case_groups(evaluation).front();

@@ -13,9 +13,6 @@
 namespace gyrus {
 namespace {
 
-constexpr int kLesionDilations = 3;
-constexpr double kNegligibleLesionMm3 = 50;
-
 double ratio(std::int64_t part, std::int64_t total) {
   return static_cast<double>(part) / static_cast<double>(total);
 }
@@ -38,17 +35,21 @@ double hd95(const RunMask& truth, const RunMask& prediction, const Grid& grid) {
                   quantile(nearest_distances(b, a, grid.spacing()), 0.95));
 }
 
-double lesion_dice(const RunMask& truth, const RunMask& prediction, const Grid& grid) {
+// Sets the lesion-wise scores. It needs the plain HD95.
+void score_lesions(const RunMask& truth, const RunMask& prediction, const Grid& grid,
+                   const LesionRules& rules, Scores& scores) {
   RunMask reach = truth;
-  for (int i = 0; i < kLesionDilations; ++i) reach = reach.dilated();
+  for (int i = 0; i < rules.dilations; ++i) reach = reach.dilated();
   const Components lesions = label_components(reach);
   const Components found = label_components(prediction);
 
   std::vector<Overlap> overlaps(lesions.voxels.size());
+  std::vector<int> lesion_of_run(truth.run_count());
   std::vector<std::pair<int, int>> matches;  // lesion, predicted component
   reach.for_each_row([&](int y, int z, std::span<const VoxelRun> zones) {
     for_each_meeting(zones, truth.row(y, z), 0, [&](const VoxelRun& zone, const VoxelRun& run) {
       Overlap& overlap = overlaps[lesions.of_run[reach.index(zone)]];
+      lesion_of_run[truth.index(run)] = lesions.of_run[reach.index(zone)];
       overlap.truth += run.length();
       for_each_meeting({&run, 1}, prediction.row(y, z), 0,
                        [&](VoxelRun a, VoxelRun b) { overlap.both += intersection(a, b).length(); });
@@ -66,13 +67,23 @@ double lesion_dice(const RunMask& truth, const RunMask& prediction, const Grid& 
     overlaps[lesion].predicted += found.voxels[component];
     is_false[component] = false;
   }
-  std::vector<double> scores(std::count(is_false.begin(), is_false.end(), true), 0.0);
-  for (const Overlap& overlap : overlaps) {
-    if (static_cast<double>(overlap.truth) * grid.voxel_mm3() > kNegligibleLesionMm3) {
-      scores.push_back(overlap.dice());
-    }
+  const auto false_count = std::count(is_false.begin(), is_false.end(), true);
+  const auto distance_of = [&](int lesion) {
+    if (overlaps.size() == 1 && false_count == 0) return scores.hd95;
+    const auto is_matched = [&](std::size_t run) {
+      return std::ranges::binary_search(matches, std::pair(lesion, found.of_run[run]));
+    };
+    return hd95(truth.filtered([&](std::size_t run) { return lesion_of_run[run] == lesion; }),
+                prediction.filtered(is_matched), grid);
+  };
+  std::vector<double> dice(false_count, 0.0), distances(false_count, diagonal(grid));
+  for (int lesion = 0; lesion < std::ssize(overlaps); ++lesion) {
+    if (static_cast<double>(overlaps[lesion].truth) * grid.voxel_mm3() <= rules.negligible_mm3) continue;
+    dice.push_back(overlaps[lesion].dice());
+    distances.push_back(distance_of(lesion));
   }
-  return scores.empty() ? 1 : mean(scores);
+  scores.lesion_dice = dice.empty() ? 1 : mean(dice);
+  scores.lesion_hd95 = dice.empty() ? 0 : mean(distances);
 }
 
 }  // namespace
@@ -122,21 +133,30 @@ double volume_ml(LabelView labels, const Grid& grid, LabelBit region) {
   return millilitres(count_overlap(labels, labels, region).truth, grid);
 }
 
-Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, LabelBit region) {
+Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, LabelBit region,
+                    const LesionRules& rules) {
   const Overlap overlap = count_overlap(truth, prediction, region);
+  std::vector<std::uint8_t> where_known;
+  if (overlap.voxels < std::ssize(truth)) {
+    where_known.resize(truth.size());
+    for (std::size_t i = 0; i < truth.size(); ++i)
+      where_known[i] = (truth[i] & kUnknown) == 0 ? prediction[i] : 0;
+    prediction = where_known;
+  }
   const RunMask true_runs(truth, grid.size, region);
   const RunMask predicted_runs(prediction, grid.size, region);
-  return {.dice = overlap.dice(),
-          .hd95 = hd95(true_runs, predicted_runs, grid),
-          .lesion_dice = lesion_dice(true_runs, predicted_runs, grid),
-          .sensitivity = overlap.sensitivity(),
-          .specificity = overlap.specificity(),
-          .truth_ml = millilitres(overlap.truth, grid),
-          .predicted_ml = millilitres(overlap.predicted, grid)};
+  Scores scores{.dice = overlap.dice(),
+                .hd95 = hd95(true_runs, predicted_runs, grid),
+                .sensitivity = overlap.sensitivity(),
+                .specificity = overlap.specificity(),
+                .truth_ml = millilitres(overlap.truth, grid),
+                .predicted_ml = millilitres(overlap.predicted, grid)};
+  score_lesions(true_runs, predicted_runs, grid, rules, scores);
+  return scores;
 }
 
 Scores score_missing(LabelView truth, const Grid& grid, LabelBit region) {
-  return {.hd95 = diagonal(grid), .truth_ml = volume_ml(truth, grid, region)};
+  return {.hd95 = diagonal(grid), .truth_ml = volume_ml(truth, grid, region), .lesion_hd95 = diagonal(grid)};
 }
 
 }  // namespace gyrus

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "data/task.h"
 #include "eval/run_mask.h"
 
 // docs/evaluation.md defines each score.
@@ -33,13 +34,15 @@ struct Scores {
   double specificity = 0;
   double truth_ml = 0;
   double predicted_ml = 0;
+  double lesion_hd95 = 0;  // mm
 
   // Exactly one of the two masks is empty.
   bool is_miss() const { return (truth_ml == 0) != (predicted_ml == 0); }
 };
 
-// Every score of one region, for a truth that is known everywhere.
-Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, LabelBit region);
+// Every score of one region. Where the truth is kUnknown, the prediction does not count.
+Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, LabelBit region,
+                    const LesionRules& rules = {});
 
 // The worst scores, for a case that has no prediction: a missing file earns nothing, even on an empty region.
 Scores score_missing(LabelView truth, const Grid& grid, LabelBit region);

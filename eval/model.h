@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/scan.h"
+#include "eval/components.h"
 #include "nn/arrays.h"
 #include "nn/models/resnet.h"
 
@@ -29,9 +30,19 @@ struct ModelSpec {
   std::vector<Region> regions;  // that it was trained to mark
   bool knows_flips = false;     // the flip logits were trained
 
-  // That it or a model before it learnt from or was chosen on.
+  bool has_explicit_scheme = false;                 // from --labels, so predictions are written in it
+  double smallest_lesion_mm3 = kSmallComponentMm3;  // post-processing removes parts that are smaller
+
+  // The images that it or a model before it learnt from or was chosen on.
+  Content seen;
+  // All that a file of format 1 has in their place. They are never written.
   std::set<std::string> seen_cases, seen_patients;
 
+  Task task() const { return make_task(preprocessing, scheme, regions); }
+  // Its regions, less enhancing tumour if it has no T1ce: only the contrast agent shows that.
+  std::vector<Region> reported_regions() const;
+
+  // These need Case::content. Another visit of the patient counts as seen.
   void add_seen(const Case& scan_case);
   bool has_seen(const Case& scan_case) const;
 };
@@ -41,6 +52,7 @@ struct Model {
   Arrays arrays;
 };
 
+inline constexpr const char* kConfigFile = "config.json";  // of a run
 inline constexpr const char* kModelFile = "model.h5";
 // What a run that diverged leaves in its place.
 inline constexpr const char* kLastGoodFile = "last-good.h5";

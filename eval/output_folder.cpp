@@ -1,13 +1,11 @@
 #include "eval/output_folder.h"
 
-#include <fcntl.h>
 #include <libdeflate.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <random>
 #include <utility>
 
 #include "base/error.h"
@@ -39,36 +37,33 @@ void create_folder(const Path& folder) {
 
 }  // namespace
 
-// Unlike a FileLock it is on the folder itself, so a refused --out is left without a trace.
-class OutputFolder::Lock {
- public:
-  explicit Lock(const Path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
-    // Some network file systems have no locks, which is no reason to stop.
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-    close(descriptor_);
-    throw InputError("{}: another process is writing there. Wait for it, or choose another --out",
-                     folder.string());
-  }
-  ~Lock() { close(descriptor_); }
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
-
- private:
-  int descriptor_;
-};
-
 OutputFolder::OutputFolder(Path folder, std::string command, const std::vector<std::string>& names)
     : folder_(std::move(folder)),
       command_(std::move(command)),
       ledger_path_(folder_ / (".gyrus-" + command_) / "files.txt"),
-      staging_(ledger_path_.parent_path() / "staging") {
+      staging_(ledger_path_.parent_path() / fmt::format("staging-{:08x}", std::random_device()())) {
   create_folder(folder_);
-  lock_ = std::make_shared<Lock>(folder_);
+  const Path hidden = ledger_path_.parent_path();
+  const auto refuse_any_foreign = [&] {
+    for (const std::string& name : names) refuse_foreign(name);
+  };
+  // The lock is a file, and a refused --out must be left without a trace.
+  if (!fs::exists(hidden)) refuse_any_foreign();
+  create_folder(hidden);
+  lock_ = std::make_unique<FileLock>(hidden / "lock");
+  const FileLock::State state = lock_->try_lock();
+  if (state == FileLock::State::kTaken) {
+    throw InputError("{}: another process is writing there. Wait for it, or choose another --out",
+                     folder_.string());
+  }
   read_ledger();
-  for (const std::string& name : names) refuse_foreign(name);
+  refuse_any_foreign();
 
-  std::error_code error;
-  fs::remove_all(staging_, error);
+  // On a file system without locks, another staging folder may be that of a running job.
+  for (const Path& entry :
+       state == FileLock::State::kHeld ? fs::directory_iterator(hidden) : fs::directory_iterator()) {
+    if (std::error_code error; entry.filename().string().starts_with("staging")) fs::remove_all(entry, error);
+  }
   create_folder(staging_);
   std::string ledger;
   for (const auto& [name, print] : fingerprints_) {
@@ -76,6 +71,11 @@ OutputFolder::OutputFolder(Path folder, std::string command, const std::vector<s
     earlier_.push_back(name);
   }
   write_file(ledger_path_, ledger);
+}
+
+OutputFolder::~OutputFolder() {
+  std::error_code left_for_the_next_call;
+  fs::remove_all(staging_, left_for_the_next_call);
 }
 
 // Keeps only the lines that are still true, which a line cut short never is.

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file_lock.h"
 #include "base/files.h"
 #include "data/in_order.h"
 
@@ -20,6 +21,7 @@ class OutputFolder {
  public:
   // Refuses, leaving the folder as it was, if one of `names` is somebody else's or another process has it.
   OutputFolder(Path folder, std::string command, const std::vector<std::string>& names);
+  ~OutputFolder();
 
   const Path& path() const { return folder_; }
   // What earlier calls of the command wrote and nobody has changed, in order.
@@ -33,8 +35,6 @@ class OutputFolder {
   void remove(const std::string& name);
 
  private:
-  class Lock;
-
   void read_ledger();
   void publish(const std::string& name, const std::string& print);
   bool is_ours(const std::string& name);
@@ -44,7 +44,7 @@ class OutputFolder {
   std::string command_;
   Path ledger_path_;
   Path staging_;
-  std::shared_ptr<Lock> lock_;
+  std::unique_ptr<FileLock> lock_;
   std::vector<std::string> earlier_;
   std::mutex mutex_;
   std::multimap<std::string, std::string> fingerprints_;  // by name; any of them is ours

@@ -4,19 +4,18 @@
 #include <cmath>
 #include <utility>
 
+#include "base/error.h"
 #include "base/log.h"
-#include "eval/json_file.h"
+#include "data/text.h"
+#include "eval/mask_stamp.h"
 #include "eval/metrics.h"
 #include "eval/picture.h"
 
 namespace gyrus {
 namespace {
 
-constexpr int kFormat = 1;
-constexpr const char* kRecordName = "predictions.json";
 constexpr const char* kVolumesName = "volumes.csv";
 
-std::string mask_name(const std::string& id) { return id + ".nii.gz"; }
 std::string preview_name(const std::string& id) { return "previews/" + id + ".png"; }
 std::string map_name(const std::string& id, MapKind kind, Region region) {
   return fmt::format("{}/{}_{}.nii.gz", kind == MapKind::kProbability ? "probabilities" : "uncertainty", id,
@@ -40,20 +39,8 @@ std::vector<std::string> names_to_claim(const PredictionRecord& record, const st
     // Never written, but it would leave the case with two masks.
     names.push_back(id + ".nii");
   }
-  names.insert(names.end(), {kRecordName, kVolumesName});
+  names.insert(names.end(), {kRecordFile, kVolumesName});
   return names;
-}
-
-std::string record_text(const PredictionRecord& record) {
-  std::vector<std::string_view> regions;
-  regions.reserve(record.regions.size());
-  for (const Region region : record.regions) regions.push_back(name(region));
-  return json_text({{"format", kFormat},
-                    {"model", record.model},
-                    {"labels", record.scheme.text()},
-                    {"regions", regions},
-                    {"cases", record.cases},
-                    {"seen_in_training", record.seen}});
 }
 
 // The mask's nearest voxel for each of `grid`. Showing the very mask that is written checks its way back too.
@@ -77,114 +64,153 @@ std::vector<std::uint8_t> sample_mask(const Mask& mask, const Grid& grid) {
 
 }  // namespace
 
-std::optional<PredictionRecord> read_prediction_record(const Path& folder) {
-  const Path path = folder / kRecordName;
-  if (!std::filesystem::exists(path)) return std::nullopt;
-  return read_json_file(path, "predict", kFormat, [&](const OrderedJson& json) {
-    PredictionRecord record{.scheme = LabelScheme::parse(json.at("labels").get<std::string>()),
-                            .model = json.at("model"),
-                            .cases = json.at("cases"),
-                            .seen = json.at("seen_in_training")};
-    for (const std::string& text : json.at("regions").get<std::vector<std::string>>()) {
-      const std::optional<Region> region = find_region(text);
-      if (!region) throw InputError("{}: '{}' is not a region. Run `predict` again", path.string(), text);
-      record.regions.push_back(*region);
-    }
-    return record;
-  });
-}
-
 PredictionFolder::PredictionFolder(const Path& folder, PredictionRecord record,
-                                   const std::vector<MapKind>& maps)
-    : record_(std::move(record)), folder_(folder, "predict", names_to_claim(record_, maps)) {
-  // In this order, the record on disk describes every mask beside it at every moment.
-  clear_earlier_results();
-  folder_.write(kRecordName, record_text(record_));
+                                   const std::vector<MapKind>& maps, Replace replace)
+    : record_(std::move(record)),
+      asked_(record_),
+      replace_(replace),
+      folder_(folder, "predict", names_to_claim(record_, maps)) {
+  const std::optional<PredictionRecord> earlier = read_prediction_record(folder);
+  if (earlier) join_earlier_results(*earlier, replace);
+  // The masks of other settings keep their record until the first of them has a successor.
+  if (record_.outdated.empty() || earlier->settings() == record_.settings()) take_over();
 }
 
-void PredictionFolder::clear_earlier_results() {
-  const std::optional<PredictionRecord> earlier = read_prediction_record(folder_.path());
-  const std::vector<std::string>& files = folder_.earlier_files();
-  const bool same_model = earlier && earlier->model == record_.model && earlier->scheme == record_.scheme &&
-                          earlier->regions == record_.regions;
-  std::set<std::string> keep{kRecordName};
-  if (same_model) {
-    for (const std::string& id : earlier->cases) {
-      if (record_.cases.contains(id) || !std::binary_search(files.begin(), files.end(), mask_name(id)))
-        continue;
-      kept_.push_back(id);
-      record_.cases.insert(id);
-      if (earlier->seen.contains(id)) record_.seen.insert(id);
-      for (std::string& file :
-           files_of_case(id, record_.regions, {MapKind::kProbability, MapKind::kUncertainty})) {
-        keep.insert(std::move(file));
-      }
+void PredictionFolder::join_earlier_results(const PredictionRecord& earlier, Replace replace) {
+  const bool is_same = earlier.settings() == record_.settings();
+  std::set<std::string> ids = earlier.cases;
+  ids.merge(std::set(earlier.outdated));
+  std::vector<std::string> in_the_way;
+  for (const std::string& id : ids) {
+    if (!std::filesystem::exists(folder_.path() / mask_name(id))) continue;
+    if (!is_same || earlier.outdated.contains(id)) {
+      record_.outdated.insert(id);
+      if (!is_same || asked_.cases.contains(id)) in_the_way.push_back(id);
+      continue;
     }
-  } else if (earlier) {
-    inform("{}: removing the results of another model or other settings", folder_.path().string());
+    record_.cases.insert(id);
+    if (earlier.seen.contains(id)) record_.seen.insert(id);
+    if (earlier.notes.contains(id)) record_.notes[id] = earlier.notes.at(id);
   }
-  for (const std::string& file : files) {
-    if (!keep.contains(file)) folder_.remove(file);
+  if (in_the_way.empty() || replace == Replace::kOtherSettingsToo) return;
+  throw InputError(
+      "{}: has masks of another model, other options or other labels: {}. Choose another --out, or add "
+      "--replace",
+      folder_.path().string(), join_few(in_the_way));
+}
+
+// From here on the record on disk is of these settings. No volumes are better than those of other masks.
+void PredictionFolder::take_over() {
+  if (std::exchange(is_record_written_, true)) return;
+  if (!record_.outdated.empty()) folder_.remove(kVolumesName);
+  folder_.write(kRecordFile, record_.text());
+}
+
+void PredictionFolder::refuse_other_scans(const std::string& id, const Scan& scan, const Mask& mask) const {
+  const Path file = folder_.path() / mask_name(id);
+  if (!std::filesystem::exists(file)) return;
+  if (const std::optional<MaskStamp> earlier = MaskStamp::read(file)) {
+    if (!earlier->is_of_other_scans(MaskStamp::of(0, scan, false))) return;
+    throw InputError(
+        "{}: is the mask of other scans that also had the name {}. Rename this case, choose another --out, "
+        "or "
+        "remove that mask",
+        file.string(), id);
   }
-  if (!earlier) return;
-  for (const std::string& id : earlier->cases) {
-    const Path mask = folder_.path() / mask_name(id);
-    if (!record_.cases.contains(id) && std::filesystem::exists(mask)) {
-      warn("{}: was changed after `predict` wrote it, so it stays. It is not one of these results",
-           mask.string());
-    }
+  // Without a stamp, only an equal mask is sure to lose nothing.
+  const auto differs = [&] {
+    const std::vector<float> values = NiftiImage(file).read_frame().voxels;
+    return !std::ranges::equal(values, mask.voxels, {}, {}, [&](std::uint8_t flags) -> float {
+      return flags == 0 ? 0 : asked_.scheme.encode(flags);
+    });
+  };
+  if (replace_ == Replace::kOwnResults && differs()) {
+    throw InputError(
+        "{}: differs from the new mask, and does not say which scans it is of. Choose another --out, or add "
+        "--replace",
+        file.string());
   }
 }
 
-void PredictionFolder::require_asked(const std::string& id) const {
-  if (!record_.cases.contains(id)) throw Error("the case {} is not in the record of predictions", id);
-}
-
-void PredictionFolder::write_map(const std::string& id, const Scan& scan, MapKind kind, Region region,
-                                 const Volume<float>& map, const Scheduler& schedule) {
-  require_asked(id);
-  folder_.write(
-      map_name(id, kind, region), [&](const Path& file) { write_nifti(file, map, scan.source); }, schedule);
-}
-
-void PredictionFolder::write_case(const std::string& id, const Scan& scan, Mask mask,
+void PredictionFolder::write_case(const std::string& id, const Scan& scan, CaseResult result,
                                   const Scheduler& schedule) {
-  require_asked(id);
-  const std::vector<double> volumes = measure(mask);
-  const std::vector<std::uint8_t> shown = sample_mask(mask, scan.grid());
-  folder_.write(preview_name(id), draw_three_planes(make_backdrop(scan), {{id, shown}}).bytes, schedule);
+  if (!asked_.cases.contains(id)) throw Error("the case {} is not in the record of predictions", id);
+  refuse_other_scans(id, scan, result.mask);
+  const std::vector<double> volumes = measure(result.mask);
+
+  // All of the case's files are whole before any gets its name. The mask, which marks it as done, comes last.
+  std::vector<Effect> renames;
+  const Scheduler later = [&](const Effect& rename) { renames.push_back(rename); };
+  std::set<std::string> files{preview_name(id), mask_name(id)};
+  for (const CaseMap& map : result.maps) {
+    folder_.write(
+        *files.insert(map_name(id, map.kind, map.region)).first,
+        [&](const Path& file) { write_nifti(file, map.values, scan.source); }, later);
+  }
+  const std::vector<std::uint8_t> shown = sample_mask(result.mask, scan.grid());
+  folder_.write(preview_name(id), draw_three_planes(make_backdrop(scan), {{id, shown}}).bytes, later);
+  const std::string stamp = MaskStamp::of(asked_.settings(), scan, result.is_seen).text();
   folder_.write(
       mask_name(id),
-      [&](const Path& file) { write_mask(file, std::move(mask), record_.scheme, scan.source); }, schedule);
-  schedule([this, id, volumes] {
-    const std::lock_guard guard(mutex_);
+      [&](const Path& file) { write_mask(file, std::move(result.mask), asked_.scheme, scan.source, stamp); },
+      later);
+
+  schedule([this, id, volumes, renames, files, is_seen = result.is_seen, notes = join(result.notes, "; ")] {
+    take_over();
+    std::ranges::for_each(renames, at_once);
+    note_written(id, files);
     volumes_[id] = volumes;
+    record_.seen.erase(id);
+    if (is_seen) record_.seen.insert(id);
+    record_.notes.erase(id);
+    if (!notes.empty()) record_.notes[id] = notes;
   });
+}
+
+// The maps of a mask of other settings go with it.
+void PredictionFolder::note_written(const std::string& id, const std::set<std::string>& files) {
+  if (record_.outdated.erase(id) == 0) return;
+  for (const std::string& file : files_of_case(id, {kRegions.begin(), kRegions.end()},
+                                               {MapKind::kProbability, MapKind::kUncertainty})) {
+    if (!files.contains(file)) folder_.remove(file);
+  }
 }
 
 Table PredictionFolder::finish() {
+  if (!is_record_written_) return tabulate({}, false);
   Volumes all = volumes_;
-  for (const std::string& id : kept_)
+  for (const std::string& id : record_.cases) {
+    if (all.contains(id) || record_.outdated.contains(id) ||
+        !std::ranges::binary_search(folder_.earlier_files(), mask_name(id)))
+      continue;
     all[id] = measure(read_mask(folder_.path() / mask_name(id), record_.scheme));
-  folder_.write(kVolumesName, tabulate(all).csv());
-  return tabulate(volumes_);
+  }
+  folder_.write(kRecordFile, record_.text());
+  folder_.write(kVolumesName, tabulate(all, true).csv());
+  if (!record_.outdated.empty()) {
+    warn("{}: keeps masks of other settings, which {} and `evaluate` leave out: {}", folder_.path().string(),
+         kVolumesName, join_few({record_.outdated.begin(), record_.outdated.end()}));
+  }
+  return tabulate(volumes_, false);
 }
 
 std::vector<double> PredictionFolder::measure(const Mask& mask) const {
   std::vector<double> volumes;
-  volumes.reserve(record_.regions.size());
-  for (const Region region : record_.regions)
+  volumes.reserve(asked_.regions.size());
+  for (const Region region : asked_.regions)
     volumes.push_back(volume_ml(mask.voxels, mask.grid, label_bit(region)));
   return volumes;
 }
 
-Table PredictionFolder::tabulate(const Volumes& volumes) const {
+Table PredictionFolder::tabulate(const Volumes& volumes, bool with_notes) const {
   std::vector<std::string> columns{"case"};
   for (const Region region : record_.regions) columns.push_back(fmt::format("{}_ml", name(region)));
+  if (with_notes) columns.emplace_back("notes");
   Table table(columns);
   for (const auto& [id, millilitres] : volumes) {
     std::vector<Cell> cells{id};
     for (const double value : millilitres) cells.emplace_back(value, 3);
+    if (with_notes) cells.emplace_back(record_.notes.contains(id) ? record_.notes.at(id) : "");
     table.add_row(std::move(cells));
   }
   return table;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -11,55 +10,66 @@
 #include "data/mask.h"
 #include "data/scan.h"
 #include "eval/output_folder.h"
+#include "eval/prediction_record.h"
 #include "eval/table.h"
 
 namespace gyrus {
 
-// What `evaluate` must know about a folder of masks: its predictions.json.
-struct PredictionRecord {
-  LabelScheme scheme;           // in which the masks are written
-  std::vector<Region> regions;  // that the model predicts
-  // Differs whenever the masks might: name the weights (by a checksum) and the settings of prediction.
-  std::string model;
-  std::set<std::string> cases;  // asked for
-  std::set<std::string> seen;   // in training, by the model that predicts them
+enum class MapKind : std::uint8_t { kProbability, kUncertainty };
+
+enum class Replace : std::uint8_t { kOwnResults, kOtherSettingsToo };
+
+struct CaseMap {
+  MapKind kind;
+  Region region;
+  Volume<float> values;
 };
 
-// Nothing for a folder that another program wrote.
-std::optional<PredictionRecord> read_prediction_record(const Path& folder);
-
-enum class MapKind : std::uint8_t { kProbability, kUncertainty };
+// All on the grid of the case's source image.
+struct CaseResult {
+  Mask mask;
+  std::vector<CaseMap> maps;
+  bool is_seen = false;
+  std::vector<std::string> notes;
+};
 
 // The output of `predict`:
 //   CASE.nii.gz  previews/CASE.png  volumes.csv  predictions.json
 //   probabilities/CASE_REGION.nii.gz  uncertainty/CASE_REGION.nii.gz
+// It never removes a mask. One is replaced only by a finished mask of the same scans.
 class PredictionFolder {
  public:
-  // Construct it before any work: it refuses to go on if somebody else's file is in the way. Then it removes
-  // what `predict` wrote here before, except the same model's results for other cases, which join the record.
-  PredictionFolder(const Path& folder, PredictionRecord record, const std::vector<MapKind>& maps = {});
+  // Construct it before any work. It refuses to go on if somebody else's file is in the way or, unless
+  // `replace` allows that, if the folder has masks of other settings. Those of the same settings join the
+  // record.
+  PredictionFolder(const Path& folder, PredictionRecord record, const std::vector<MapKind>& maps = {},
+                   Replace replace = Replace::kOwnResults);
 
-  // Both take volumes on scan.source.grid, and are thread-safe. Write a case's maps before its mask, which
-  // marks it as done. `schedule` says when the files appear.
-  void write_map(const std::string& id, const Scan& scan, MapKind kind, Region region,
-                 const Volume<float>& map, const Scheduler& schedule = at_once);
-  void write_case(const std::string& id, const Scan& scan, Mask mask, const Scheduler& schedule = at_once);
+  const PredictionRecord& asked() const { return asked_; }
 
-  // Writes volumes.csv for every mask in the folder. Returns the same table for this call's cases alone.
+  // Refuses a case whose name has the mask of other scans. Threads may call this side by side, provided that
+  // `schedule`, which says when the files appear, runs its effects on one.
+  void write_case(const std::string& id, const Scan& scan, CaseResult result,
+                  const Scheduler& schedule = at_once);
+
+  // Writes volumes.csv for every mask of these settings. Returns the volumes of this call's cases.
   Table finish();
 
  private:
   using Volumes = std::map<std::string, std::vector<double>>;  // ml by case, in the order of the regions
 
-  void clear_earlier_results();
-  void require_asked(const std::string& id) const;
+  void join_earlier_results(const PredictionRecord& earlier, Replace replace);
+  void refuse_other_scans(const std::string& id, const Scan& scan, const Mask& mask) const;
+  void take_over();
+  void note_written(const std::string& id, const std::set<std::string>& files);
   std::vector<double> measure(const Mask& mask) const;
-  Table tabulate(const Volumes& volumes) const;
+  Table tabulate(const Volumes& volumes, bool with_notes) const;
 
   PredictionRecord record_;
+  const PredictionRecord asked_;  // which threads may read while `record_` changes
+  const Replace replace_;
   OutputFolder folder_;
-  std::vector<std::string> kept_;  // cases of earlier calls
-  std::mutex mutex_;
+  bool is_record_written_ = false;
   Volumes volumes_;
 };
 

@@ -49,6 +49,14 @@ RunMask::RunMask(LabelView labels, const Index3& size, LabelBit bit) {
   });
 }
 
+RunMask RunMask::filtered(const std::function<bool(std::size_t)>& keeps) const {
+  return {size_, [&](int y, int z, std::vector<VoxelRun>& runs) {
+            for (const VoxelRun& run : row(y, z)) {
+              if (keeps(index(run))) runs.push_back(run);
+            }
+          }};
+}
+
 RunMask RunMask::dilated() const {
   std::vector<VoxelRun> pieces;
   return {size_, [&](int y, int z, std::vector<VoxelRun>& runs) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -50,6 +51,8 @@ class RunMask {
     }
   }
 
+  // The runs that `keeps`, by their index.
+  RunMask filtered(const std::function<bool(std::size_t)>& keeps) const;
   // Grown by the 18 neighbours that share a face or an edge.
   RunMask dilated() const;
   // The voxels with one of their 6 face neighbours outside the mask or the volume.

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "data/case_names.h"
+#include "data/label_names.h"
 #include "data/text.h"
 
 namespace gyrus {
@@ -46,16 +48,64 @@ ScoringTask::ScoringTask(const EvaluationSettings& settings)
     : folder_(existing_folder(settings.predictions)),
       data_(open_dataset(settings.data)),
       truth_scheme_(mask_scheme(data_, settings.labels)),
-      record_(read_prediction_record(folder_)),
-      prediction_scheme_(record_ ? record_->scheme : truth_scheme_) {
-  if (!settings.prediction_labels.empty()) {
-    if (record_)
-      throw InputError("{}: records its own labels. Leave out --prediction-labels", folder_.string());
-    prediction_scheme_ = LabelScheme::parse(settings.prediction_labels);
-  }
+      record_(read_prediction_record(folder_)) {
+  if (record_ && !settings.prediction_labels.empty())
+    throw InputError("{}: records its own labels. Leave out --prediction-labels", folder_.string());
   outline_.seed = settings.seed;
-  outline_.regions = truth_scheme_.regions();
+  outline_.edition = settings.challenge.empty() ? edition_of(data_) : find_edition(settings.challenge);
   if (record_) outline_.model = record_->model;
+  if (data_.synthetic)
+    outline_.warnings.emplace_back("These cases are synthetic: the scores say nothing about real scans");
+  if (!settings.controls.empty()) {
+    for (const int i : read_case_list(settings.controls, data_.cases)) controls_.insert(data_.cases[i].id);
+  }
+  choose_cases(settings);
+  outline_.patients = describe_patients(data_.cases);
+  find_predictions(!record_ && !settings.cases);
+  refuse_self_scoring();
+  prediction_scheme_ = record_ ? record_->scheme : foreign_scheme(settings.prediction_labels);
+  choose_regions();
+}
+
+void ScoringTask::refuse_self_scoring() const {
+  for (const Case& scan_case : data_.cases) {
+    if (!scan_case.mask || !files_.contains(scan_case.id)) continue;
+    for (const Path& file : files_.at(scan_case.id)) {
+      if (std::error_code unreadable; !std::filesystem::equivalent(file, *scan_case.mask, unreadable))
+        continue;
+      throw InputError(
+          "{}: would be scored against itself. Name the folder of predictions first, and then the data set "
+          "with the true masks",
+          file.string());
+    }
+  }
+}
+
+// What the values mean in masks that another program wrote.
+LabelScheme ScoringTask::foreign_scheme(const std::string& labels) {
+  if (!labels.empty()) return parse_labels(labels);
+  if (const Path description = folder_ / "dataset.json"; std::filesystem::exists(description)) {
+    try {
+      return read_described_labels(description, MaskSource::kPrediction);
+    } catch (const InputError& error) {
+      throw InputError("{}. Say what the values mean with --prediction-labels", error.what());
+    }
+  }
+  std::vector<Path> files;
+  for (const auto& entry : files_) files.push_back(entry.second[0]);
+  const std::bitset<256> only_one(0b10);
+  if (truth_scheme_.regions().size() == 1 && truth_scheme_.decode(1).value_or(0) != 0) return truth_scheme_;
+  if (survey_mask_values(files, [&](const auto& seen) { return (seen & ~only_one).any(); }) != only_one)
+    return truth_scheme_;
+  outline_.warnings.push_back(folder_.string() +
+                              ": its masks hold only 1, and are read as outlines of the whole tumour");
+  return LabelScheme::parse("whole=1");
+}
+
+void ScoringTask::choose_regions() {
+  // Without any true mask, as when all cases are controls, the truth has no scheme to narrow them.
+  const bool has_truth = std::ranges::any_of(data_.cases, &Case::has_mask);
+  outline_.regions = (has_truth ? truth_scheme_ : prediction_scheme_).regions();
   std::erase_if(outline_.regions, [&](Region region) {
     return !prediction_scheme_.labels(region) ||
            (record_ && std::count(record_->regions.begin(), record_->regions.end(), region) == 0);
@@ -64,10 +114,6 @@ ScoringTask::ScoringTask(const EvaluationSettings& settings)
     throw InputError("{}: predicts none of the regions that {} labels ({}). Check --labels", folder_.string(),
                      data_.source.string(), truth_scheme_.text());
   }
-  if (data_.synthetic)
-    outline_.warnings.emplace_back("These cases are synthetic: the scores say nothing about real scans");
-  choose_cases(settings);
-  find_predictions(!record_ && !settings.cases);
 }
 
 void ScoringTask::choose_cases(const EvaluationSettings& settings) {
@@ -99,11 +145,11 @@ void ScoringTask::find_predictions(bool every_file_counts) {
   for (const Case& scan_case : data_.cases) ids.insert(scan_case.id);
   std::set<std::string> strays;
   for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-    const std::string stem = nifti_stem(entry.path());
+    const std::string stem(trim(nifti_stem(entry.path())));
     if (stem.empty() || stem.starts_with("._")) continue;
     const std::optional<std::string> id = case_of(stem, ids);
     // A record vouches only for the files that `predict` writes.
-    if (id && (!record_ || (record_->cases.contains(*id) && entry.path().filename() == *id + ".nii.gz"))) {
+    if (id && (!record_ || (record_->cases.contains(*id) && entry.path().filename() == mask_name(*id)))) {
       files_[*id].push_back(entry.path());
     } else {
       strays.insert(entry.path().filename().string());
@@ -125,14 +171,32 @@ Path ScoringTask::prediction_of(const Case& scan_case) const {
     throw InputError("{}: has no prediction for it. Predict it, or leave it out with --cases",
                      folder_.string());
   }
+  if (record_ && record_->outdated.contains(scan_case.id)) {
+    throw InputError(
+        "{}: is of another model or other options than the rest. Predict it again with --replace",
+        found->second[0].string());
+  }
   const std::vector<Path>& files = found->second;
   if (files.size() > 1)
     throw InputError("{} and {} both predict it. Remove one", files[0].string(), files[1].string());
   return files[0];
 }
 
+Mask ScoringTask::truth_of(const Case& scan_case) const {
+  if (!scan_case.mask && is_control(scan_case.id)) return Mask(case_grid(scan_case));
+  if (!scan_case.mask) {
+    throw InputError("{}: case {} has no mask. If it has no tumour, list it in --controls",
+                     scan_case.source.string(), scan_case.id);
+  }
+  Mask truth = read_mask(scan_case, truth_scheme_);
+  if (is_control(scan_case.id) && count_regions(truth)[0] > 0)
+    throw InputError("{}: has tumour, so its case is no control. Correct --controls",
+                     scan_case.mask->string());
+  return truth;
+}
+
 MaskPair ScoringTask::load(const Case& scan_case) const {
-  MaskPair pair{read_mask(scan_case, truth_scheme_)};
+  MaskPair pair{truth_of(scan_case)};
   Grid grid = image_grid(scan_case, pair.truth.grid);
   try {
     const Path file = prediction_of(scan_case);
@@ -145,11 +209,10 @@ MaskPair ScoringTask::load(const Case& scan_case) const {
   } catch (const InputError& error) {
     pair.problem = error.what();
     // The reader's advice names the option for the truth.
-    if (pair.problem.ends_with(" --labels")) {
-      pair.problem.insert(pair.problem.rfind("labels"), "prediction-");
-    }
+    if (const std::size_t option = pair.problem.rfind(" --labels,"); option != std::string::npos)
+      pair.problem.insert(option + 3, "prediction-");
   }
-  pair.truth = align_mask(std::move(pair.truth), grid, *scan_case.mask);
+  pair.truth = align_mask(std::move(pair.truth), grid, scan_case.mask.value_or(""));
   return pair;
 }
 

@@ -2,13 +2,14 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "data/dataset.h"
 #include "data/mask.h"
 #include "eval/evaluation.h"
-#include "eval/prediction_folder.h"
+#include "eval/prediction_record.h"
 
 namespace gyrus {
 
@@ -28,6 +29,7 @@ class ScoringTask {
   // The evaluation with everything but its cases' scores.
   const Evaluation& outline() const { return outline_; }
   bool is_seen(const Case& scan_case) const { return record_ && record_->seen.contains(scan_case.id); }
+  bool is_control(const std::string& id) const { return controls_.contains(id); }
 
   // Refuses a case whose truth cannot be read.
   MaskPair load(const Case& scan_case) const;
@@ -35,7 +37,11 @@ class ScoringTask {
  private:
   void choose_cases(const EvaluationSettings& settings);
   void find_predictions(bool every_file_counts);
+  void refuse_self_scoring() const;
+  LabelScheme foreign_scheme(const std::string& labels);
+  void choose_regions();
   Path prediction_of(const Case& scan_case) const;
+  Mask truth_of(const Case& scan_case) const;
 
   Path folder_;
   DataSet data_;
@@ -43,6 +49,7 @@ class ScoringTask {
   std::optional<PredictionRecord> record_;
   LabelScheme prediction_scheme_;
   std::map<std::string, std::vector<Path>> files_;  // by case
+  std::set<std::string> controls_;
   Evaluation outline_;
 };
 

@@ -211,11 +211,12 @@ std::uint8_t decide_labels(const float* logits, std::span<const Region> regions)
   return labels;
 }
 
-std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, std::span<const Region> regions) {
+std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, const ModelSpec& spec) {
+  const std::vector<Region>& regions = spec.regions;
   std::vector<std::uint8_t> labels(scan.labels.size());
   for (std::size_t i = 0; i < labels.size(); ++i)
     labels[i] = decide_labels(&logits.values[i * regions.size()], regions);
-  drop_small_components(labels, scan.grid());
+  drop_small_components(labels, scan.grid(), spec.smallest_lesion_mm3);
   return labels;
 }
 

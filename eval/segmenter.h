@@ -41,6 +41,6 @@ class Segmenter {
 std::uint8_t decide_labels(const float* logits, std::span<const Region> regions);
 
 // The post-processed labels on the scan's own grid.
-std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, std::span<const Region> regions);
+std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, const ModelSpec& spec);
 
 }  // namespace gyrus

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/random.h"
+#include "data/text.h"
 
 namespace gyrus {
 namespace {
@@ -45,6 +47,34 @@ double normal_tail(const std::vector<std::int64_t>& ranks, std::int64_t observed
   return std::erfc((static_cast<double>(observed) - expected) / std::sqrt(2 * variance)) / 2;
 }
 
+using Groups = std::vector<std::vector<double>>;
+
+Groups by_patient(std::span<const double> values, std::span<const std::string> patients) {
+  if (values.size() != patients.size())
+    throw Error("{} values are not those of {} cases", values.size(), patients.size());
+  std::map<std::string, std::size_t> places;
+  Groups groups;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto [place, is_new] = places.emplace(lower_case(patients[i]), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(values[i]);
+  }
+  return groups;
+}
+
+Estimate bootstrap(std::span<const double> values, const Groups& groups, std::uint64_t seed) {
+  if (groups.size() < 2) return {mean(values), kUndefined, kUndefined};
+  std::vector<double> means(kResamples), sample;
+  Random random(seed);
+  for (double& resampled : means) {
+    sample.clear();
+    for (std::size_t i = 0; i < groups.size(); ++i)
+      std::ranges::copy(groups[random.below(std::ssize(groups))], std::back_inserter(sample));
+    resampled = mean(sample);
+  }
+  return {mean(values), quantile(means, 0.025), quantile(means, 0.975)};
+}
+
 }  // namespace
 
 double mean(std::span<const double> values) {
@@ -62,15 +92,21 @@ double quantile(std::vector<double> values, double share) {
 }
 
 Estimate estimate_mean(std::span<const double> values, std::uint64_t seed) {
-  if (values.size() < 2) return {mean(values), kUndefined, kUndefined};
-  std::vector<double> means(kResamples);
-  std::vector<double> sample(values.size());
-  Random random(seed);
-  for (double& resampled : means) {
-    for (double& value : sample) value = values[random.below(std::ssize(values))];
-    resampled = mean(sample);
-  }
-  return {mean(values), quantile(means, 0.025), quantile(means, 0.975)};
+  Groups singles;
+  for (const double value : values) singles.push_back({value});
+  return bootstrap(values, singles, seed);
+}
+
+Estimate estimate_mean(std::span<const double> values, std::span<const std::string> patients,
+                       std::uint64_t seed) {
+  return bootstrap(values, by_patient(values, patients), seed);
+}
+
+std::vector<double> patient_means(std::span<const double> values, std::span<const std::string> patients) {
+  const Groups groups = by_patient(values, patients);
+  std::vector<double> means(groups.size());
+  std::ranges::transform(groups, means.begin(), [](const std::vector<double>& group) { return mean(group); });
+  return means;
 }
 
 double wilcoxon_p(std::span<const double> differences) {

@@ -16,13 +16,14 @@ struct Column {
   const char* name;
   double Scores::*score;
 };
-constexpr std::array<Column, 7> kColumns{{{"dice", &Scores::dice},
+constexpr std::array<Column, 8> kColumns{{{"dice", &Scores::dice},
                                           {"hd95", &Scores::hd95},
                                           {"lesion_dice", &Scores::lesion_dice},
                                           {"sensitivity", &Scores::sensitivity},
                                           {"specificity", &Scores::specificity},
                                           {"truth_ml", &Scores::truth_ml},
-                                          {"predicted_ml", &Scores::predicted_ml}}};
+                                          {"predicted_ml", &Scores::predicted_ml},
+                                          {"lesion_hd95", &Scores::lesion_hd95}}};
 
 template <class Predicate>
 CaseGroup group_of(const Evaluation& evaluation, std::string_view title, Predicate belongs) {
@@ -50,7 +51,7 @@ OrderedJson group_json(const Evaluation& evaluation, const CaseGroup& group) {
     OrderedJson entry{{"cases", group.cases.size()}, {"misses", group.misses(region)}};
     for (const Column& column : kColumns) {
       const std::vector<double> values = group.values(region, column.score);
-      const Estimate estimate = estimate_mean(values, evaluation.seed);
+      const Estimate estimate = group.estimate(region, column.score, evaluation.seed);
       entry[column.name] = {{"mean", rounded(estimate.mean)},
                             {"low", rounded(estimate.low)},
                             {"high", rounded(estimate.high)},
@@ -68,6 +69,12 @@ std::vector<double> CaseGroup::values(Region region, double Scores::*score) cons
   result.reserve(cases.size());
   for (const CaseScores* scored : cases) result.push_back(scored->regions.at(region).*score);
   return result;
+}
+
+Estimate CaseGroup::estimate(Region region, double Scores::*score, std::uint64_t seed) const {
+  std::vector<std::string> patients(cases.size());
+  std::ranges::transform(cases, patients.begin(), &CaseScores::patient);
+  return estimate_mean(values(region, score), patients, seed);
 }
 
 int CaseGroup::misses(Region region) const {
@@ -93,14 +100,14 @@ std::vector<CaseGroup> case_groups(const Evaluation& evaluation) {
 }
 
 Table summary_table(const Evaluation& evaluation) {
-  Table table({"cases", "n", "region", "Dice", "95% interval", "HD95 mm", "lesion Dice", "sensitivity",
-               "specificity", "misses"});
+  Table table({"cases", "n", "region", "Dice", "95% interval", "HD95 mm", "lesion Dice", "lesion HD95",
+               "sensitivity", "specificity", "misses"});
   for (const CaseGroup& group : case_groups(evaluation)) {
     for (const Region region : evaluation.regions) {
       const auto average = [&](double Scores::*score, int decimals) {
         return Cell(mean(group.values(region, score)), decimals);
       };
-      const Estimate dice = estimate_mean(group.values(region, &Scores::dice), evaluation.seed);
+      const Estimate dice = group.estimate(region, &Scores::dice, evaluation.seed);
       table.add_row({group.name,
                      group.cases.size(),
                      name(region),
@@ -108,6 +115,7 @@ Table summary_table(const Evaluation& evaluation) {
                      interval_text(dice.low, dice.high, 3),
                      average(&Scores::hd95, 1),
                      average(&Scores::lesion_dice, 3),
+                     average(&Scores::lesion_hd95, 1),
                      average(&Scores::sensitivity, 3),
                      average(&Scores::specificity, 4),
                      group.misses(region)});
@@ -119,18 +127,37 @@ Table summary_table(const Evaluation& evaluation) {
 Table cases_table(const Evaluation& evaluation, int decimals) {
   std::vector<std::string> columns{"case", "grade", "region"};
   for (const Column& column : kColumns) columns.emplace_back(column.name);
+  columns.emplace_back("patient");
   Table table(columns);
   for (const CaseScores& scored : evaluation.cases) {
     for (const auto& [region, scores] : scored.regions) {
       std::vector<Cell> cells{scored.id, name(scored.grade), name(region)};
       for (const Column& column : kColumns) cells.emplace_back(scores.*column.score, decimals);
+      cells.emplace_back(scored.patient);
       table.add_row(std::move(cells));
     }
   }
   return table;
 }
 
+Table controls_table(const Evaluation& evaluation) {
+  std::vector<std::string> columns{"control"};
+  for (const Region region : evaluation.regions) columns.push_back(fmt::format("false {} ml", name(region)));
+  Table table(columns);
+  for (const CaseScores& control : evaluation.controls) {
+    std::vector<Cell> cells{control.id + (control.seen ? " (seen in training)" : "")};
+    for (const auto& entry : control.regions) cells.emplace_back(entry.second.predicted_ml, 3);
+    table.add_row(std::move(cells));
+  }
+  return table;
+}
+
 std::string summary_json(const Evaluation& evaluation) {
+  OrderedJson controls = OrderedJson::object();
+  for (const CaseScores& control : evaluation.controls) {
+    for (const auto& [region, scores] : control.regions)
+      controls[control.id][fmt::format("{}_ml", name(region))] = scores.predicted_ml;
+  }
   OrderedJson grades = OrderedJson::object();
   for (const CaseGroup& group : grade_groups(evaluation)) grades[group.name] = group_json(evaluation, group);
   std::vector<std::string> seen;
@@ -149,10 +176,13 @@ std::string summary_json(const Evaluation& evaluation) {
       {{"format", kFormat},
        {"model", evaluation.model},
        {"seed", evaluation.seed},
+       {"challenge", evaluation.edition.name},
+       {"patients", evaluation.patients},
        {"regions", group_json(evaluation, unseen_cases(evaluation))},
        {"grades", grades},
        {"seen_cases", seen},
        {"seen", seen.empty() ? OrderedJson::object() : group_json(evaluation, seen_cases(evaluation))},
+       {"controls", controls},
        {"misses", misses},
        {"problems", evaluation.problems},
        {"warnings", evaluation.warnings}});

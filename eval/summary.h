@@ -6,6 +6,7 @@
 
 #include "eval/evaluation.h"
 #include "eval/report.h"
+#include "eval/statistics.h"
 #include "eval/table.h"
 
 // An evaluation as tables and files.
@@ -20,6 +21,7 @@ struct CaseGroup {
   std::vector<const CaseScores*> cases;
 
   std::vector<double> values(Region region, double Scores::*score) const;
+  Estimate estimate(Region region, double Scores::*score, std::uint64_t seed) const;
   int misses(Region region) const;
 };
 
@@ -33,6 +35,9 @@ std::vector<CaseGroup> case_groups(const Evaluation& evaluation);
 Table summary_table(const Evaluation& evaluation);
 // A row for each case and region: cases.csv.
 Table cases_table(const Evaluation& evaluation, int decimals);
+
+// The volume that was marked in each case without tumour.
+Table controls_table(const Evaluation& evaluation);
 
 std::string summary_json(const Evaluation& evaluation);
 // The cases that a summary.json lists as seen in training.

@@ -12,9 +12,9 @@
 namespace gyrus {
 namespace {
 
-Schedule schedule_of(const TrainingPlan& plan) {
+Schedule schedule_of(const TrainingPlan& plan, int steps) {
   if (!plan.anneal) return {plan.rate};
-  return {plan.rate, std::clamp(plan.steps / 20, 1, 500), plan.steps};
+  return {plan.rate, std::clamp(plan.steps / 20, 1, 500), steps};
 }
 
 bool are_finite(const Arrays& arrays) {
@@ -98,11 +98,11 @@ class Loop {
         watch_(plan, state_.step, step.store().save()) {}
 
   TrainingOutcome run() {
+    revise();
     if (plan_.patience && !state_.best_loss) keep_as_best(check().value());
     for (;; ++state_.step) {
       if (entry_is_due()) make_entry();
-      if (state_.step == plan_.steps || (plan_.patience && state_.checks_waited >= plan_.patience->checks))
-        break;
+      if (state_.step == steps_ || (plan_.patience && state_.checks_waited >= plan_.patience->checks)) break;
       stop_if_asked();
       if (team_.leads() && save_is_due()) save();
       step_.run();
@@ -117,14 +117,14 @@ class Loop {
 
  private:
   bool check_is_due() const {
-    return plan_.check_every > 0 && (state_.step % plan_.check_every == 0 || state_.step == plan_.steps);
+    return plan_.check_every > 0 && (state_.step % plan_.check_every == 0 || state_.step == steps_);
   }
 
   // Reading the losses makes the host wait for the device, so it is done seldom.
   bool entry_is_due() const {
     const int unlogged = state_.step - state_.logged_step;
     return unlogged > 0 &&
-           (unlogged >= std::clamp(plan_.steps / 100, 1, 50) || check_is_due() || state_.step == plan_.steps);
+           (unlogged >= std::clamp(plan_.steps / 100, 1, 50) || check_is_due() || state_.step == steps_);
   }
 
   bool save_is_due() const {
@@ -156,11 +156,18 @@ class Loop {
     }
     state_.logged_step = state_.step;
     state_.unlogged_loss = 0;
+    revise();
     if (!team_.leads()) return;
 
     if (watching_.is_due()) watching_.perform([&] { watch_.see_weights(state_.step, step_.store().save()); });
     if (hooks_.log) hooks_.log(entry);
-    progress_.update(state_.step, plan_.steps, fmt::format("loss {:.4f}", entry.loss));
+    progress_.update(state_.step, steps_, fmt::format("loss {:.4f}", entry.loss));
+  }
+
+  void revise() {
+    if (!hooks_.revise) return;
+    const int steps = team_.from_leader(team_.leads() ? hooks_.revise(state_.step) : 0);
+    if (std::exchange(steps_, steps) != steps) step_.adam().set_schedule(schedule_of(plan_, steps));
   }
 
   std::optional<double> check() {
@@ -208,6 +215,7 @@ class Loop {
   const TrainingPlan& plan_;
   const TrainingHooks& hooks_;
   LoopState state_;
+  int steps_ = plan_.steps;
   const int first_step_;
   int read_step_;  // the losses before it are in the state
   DivergenceWatch watch_;
@@ -227,7 +235,7 @@ TrainingOutcome train(TrainingStep& step, const TrainingPlan& plan, const Traini
     state = std::move(resumed->loop);
     resumed.reset();
   }
-  step.adam().set_schedule(schedule_of(plan));
+  step.adam().set_schedule(schedule_of(plan, plan.steps));
   return Loop(step, plan, hooks, std::move(state)).run();
 }
 

@@ -65,6 +65,9 @@ struct TrainingHooks {
   std::function<std::optional<double>(int step)> check;
   std::function<void(const LogEntry&)> log;
   std::function<void(Snapshot)> save;  // its values are all finite
+  // The steps that the plan is to have in all, once so many are done. Asked at the start and at each log
+  // entry.
+  std::function<int(int step)> revise{};
 };
 
 struct TrainingOutcome {

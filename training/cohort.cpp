@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "data/case_names.h"
 #include "data/load_scans.h"
 #include "data/text.h"
 
@@ -34,8 +35,11 @@ std::vector<Fold> make_splits(const ExperimentOptions& options, const std::vecto
 
 }  // namespace
 
-Cohort::Cohort(const ExperimentOptions& options, int default_folds)
-    : data(open_dataset(options.data)), scheme(mask_scheme(data, options.labels)) {
+Cohort::Cohort(const ExperimentOptions& options, int default_folds, bool is_format_1)
+    : data(open_dataset(options.data)),
+      scheme(mask_scheme(data, options.labels)),
+      every_case_(data.cases),
+      is_format_1_(is_format_1) {
   if (!options.slices.empty()) read_slice_notes(options.slices, options.slice_base, data.cases);
   if (!options.cases.empty()) select_cases(data, options.cases);
 
@@ -52,7 +56,13 @@ Cohort::Cohort(const ExperimentOptions& options, int default_folds)
   }
   if (!unlabelled.empty())
     warn("nothing is learnt from cases with no mask and no slice labels: {}", join_few(unlabelled));
-  folds = make_splits(options, data.cases, default_folds);
+  split_ = [options, default_folds, is_format_1](std::vector<Case> cases) {
+    for (Case& scan_case : cases) {
+      if (is_format_1 && scan_case.patient_is_inferred) scan_case.patient = scan_case.id;
+    }
+    return make_splits(options, cases, default_folds);
+  };
+  folds = split_(data.cases);
   if (options.cache.empty()) return;
   cache.emplace(options.cache, static_cast<std::uint64_t>(std::min(options.cache_limit * 1e9, 1e18)));
   if (options.dry_run) cache = cache->without_eviction();
@@ -60,6 +70,20 @@ Cohort::Cohort(const ExperimentOptions& options, int default_folds)
 
 void Cohort::load(const Preprocessing& preprocessing) {
   scans = load_scans(data.cases, preprocessing, scheme, cache);
+  for (std::size_t i = 0; i < scans.size(); ++i) data.cases[i].content = scans[i].content();
+  Findings findings;
+  if (join_copies(data.cases, findings) && !is_format_1_) folds = split_(data.cases);
+  findings.raise();
+
+  std::map<std::string, Content> by_patient;
+  for (const Case& scan_case : data.cases)
+    by_patient[lower_case(scan_case.patient)].merge(Content(scan_case.content));
+  for (Case& scan_case : data.cases)
+    scan_case.other_visits.merge(Content(by_patient[lower_case(scan_case.patient)]));
+}
+
+void Cohort::find_other_visits(const std::vector<Modality>& modalities) {
+  if (every_case_.size() > data.cases.size()) add_other_visits(data.cases, every_case_, modalities);
 }
 
 std::vector<Example> Cohort::examples(const CaseIndices& indices) const {

@@ -32,7 +32,8 @@ void require_room(TrainingStep& step, int batch) {
 
 }  // namespace
 
-Course::Course(const Experiment& experiment, Model start, Place place, Refresh refresh)
+Course::Course(const Experiment& experiment, Model start, Place place, Refresh refresh,
+               std::optional<TimeBudget> budget)
     : experiment_(experiment),
       start_(without_spare_arrays(std::move(start))),
       place_(std::move(place)),
@@ -49,6 +50,12 @@ Course::Course(const Experiment& experiment, Model start, Place place, Refresh r
     earlier_seconds_ = state_.journal.seconds();
     inform("{}: resuming from step {}", place_.checkpoint.string(), place_.earlier_steps + state_.steps());
   }
+  std::vector<Revision> recorded = run.revisions(state_.folder);
+  if (is_resumed_ || !recorded.empty()) budget.reset();
+  pacer_.emplace(std::move(recorded), budget,
+                 [&run, folder = state_.folder](const std::vector<Revision>& all) {
+                   run.record_revisions(folder, all);
+                 });
 }
 
 std::optional<Checkpoint> Course::read_checkpoint() const {
@@ -86,8 +93,10 @@ TrainingOutcome Course::train(ParameterStore& store, const Objective& objective,
   std::optional<Snapshot> resumed = std::exchange(state_.open_phase, std::nullopt);
   plan.earlier_steps = place_.earlier_steps + state_.steps();
   plan.saving.every_steps = experiment_.options.checkpoint_every;
+  pacer_->begin_phase(static_cast<int>(next_phase_), plan.steps, clock_.seconds());
   const TrainingHooks hooks{check, [&](const LogEntry& entry) { log(plan.name, entry); },
-                            [&](Snapshot snapshot) { save(std::move(snapshot)); }};
+                            [&](Snapshot snapshot) { save(std::move(snapshot)); },
+                            [&](int done) { return pacer_->steps_after(done, clock_.seconds()); }};
   const InterruptionDeferral until_saved;
   try {
     state_.finished_phases.push_back(gyrus::train(step, plan, hooks, std::move(resumed)));

@@ -5,6 +5,7 @@
 
 #include "base/stopwatch.h"
 #include "training/checkpoint.h"
+#include "training/pacer.h"
 
 namespace gyrus {
 
@@ -26,7 +27,9 @@ class Course {
 
   // Reads the checkpoint, if there is one. The caller holds the folder's lock. `refresh` is called now and
   // then, for a report.
-  Course(const Experiment& experiment, Model start, Place place, Refresh refresh);
+  // A course with a `budget` keeps to it, unless it is resumed.
+  Course(const Experiment& experiment, Model start, Place place, Refresh refresh,
+         std::optional<TimeBudget> budget = {});
 
   bool is_resumed() const { return is_resumed_; }
   const Journal& journal() const { return state_.journal; }
@@ -55,6 +58,7 @@ class Course {
   bool is_resumed_ = false;
   std::size_t next_phase_ = 0;
   double earlier_seconds_ = 0;
+  std::optional<Pacer> pacer_;
   Stopwatch clock_;
   std::optional<Stopwatch> since_refresh_;
 };

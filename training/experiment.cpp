@@ -4,6 +4,9 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/case_names.h"
+#include "data/parallel.h"
+#include "data/text.h"
 #include "optim/step_check.h"
 #include "optim/trials.h"
 #include "training/starting_model.h"
@@ -27,12 +30,63 @@ const ExperimentOptions& checked(const ExperimentOptions& options, Team& team, c
   return options;
 }
 
-Model load_inputs(const ExperimentOptions& options, Cohort& cohort, const Experiment::Kind& kind) {
+// A model takes heads with their skulls only if a fair share of its cases are such.
+void settle_anatomy(const Cohort& cohort, Preprocessing& preprocessing) {
+  std::vector<std::string> heads;
+  for (std::size_t i = 0; i < cohort.scans.size(); ++i) {
+    if (cohort.scans[i].has_skull) heads.push_back(cohort.data.cases[i].id);
+  }
+  if (5 * heads.size() >= cohort.scans.size()) preprocessing.anatomy = Anatomy::kHead;
+  if (heads.empty() || preprocessing.anatomy == Anatomy::kHead) return;
+  throw InputError(
+      "{}: unlike the other cases, these are not skull-stripped: {}. Strip them, or leave them out with "
+      "--cases",
+      cohort.data.source.string(), join_few(heads));
+}
+
+// A new model holds no names, so those that a parent of format 1 has seen pass on as content, or not at all.
+void inherit_seen_cases(const Cohort& cohort, ModelSpec& spec) {
+  std::set<std::string> absent = spec.seen_cases;
+  for (const Case& scan_case : cohort.data.cases) {
+    if (spec.has_seen(scan_case)) spec.add_seen(scan_case);
+    absent.erase(scan_case.id);
+  }
+  if (absent.empty()) return;
+  warn(
+      "the parent has only the names of its training cases, and {} are not among these. The new model will "
+      "not know those as seen",
+      absent.size());
+}
+
+Model load_inputs(const ExperimentOptions& options, Cohort& cohort, const Experiment::Kind& kind,
+                  bool is_format_1) {
   if (!kind.needed_grades.empty()) cohort.require_grades(kind.needed_grades);
   Model start = starting_model(options, cohort, kind.net, kind.injects_grade);
-  start.spec.knows_flips = choose_objective(options.loss, start.spec) == PixelObjective::kUncertainty;
-  cohort.load(start.spec.preprocessing);
+  ModelSpec& spec = start.spec;
+  spec.knows_flips = choose_objective(options.loss, spec) == PixelObjective::kUncertainty;
+  if (!spec.seen.empty()) cohort.find_other_visits(spec.preprocessing.modalities);
+  Preprocessing reading = spec.preprocessing;
+  if (is_format_1) {
+    // It goes on with the very voxels that it began with.
+    spec.preprocessing.normalisation = Normalisation::kWithRim;
+    reading.normalisation = Normalisation::kNonZero;
+  } else {
+    spec.regions = spec.reported_regions();
+    if (spec.regions.empty())
+      throw InputError("the labels mark only enhancing tumour, which only T1ce shows. Add it");
+  }
+  reading.anatomy = is_format_1 ? Anatomy::kAny : Anatomy::kHead;
+  cohort.load(reading);
+  if (!is_format_1) settle_anatomy(cohort, spec.preprocessing);
+  inherit_seen_cases(cohort, spec);
   return start;
+}
+
+// Empty if it is sound.
+std::string damage_to(const Path& model_file) {
+  Findings findings;
+  findings.attempt([&] { read_model(model_file); });
+  return join(findings.problems, "; ");
 }
 
 std::size_t room_for_a_step(const Device& device, std::span<const Scan> scans) {
@@ -78,14 +132,15 @@ int steps_within(double seconds, double scans, const Pace& pace) {
 
 Experiment::Experiment(const ExperimentOptions& given, const Compute& on, Team& with, const Kind& kind)
     : kind_(kind),
+      is_format_1_(read_earlier_run(given, with).is_format_1),
       options(checked(given, with, kind)),
       compute(on),
       team(with),
       shard(parse_shard(options.shard)),
-      cohort(options, kind.folds),
+      cohort(options, kind.folds, is_format_1_),
       assignment(cohort.folds, shard),
-      start(load_inputs(options, cohort, kind)),
-      folder(options, cohort, start, team),
+      start(load_inputs(options, cohort, kind, is_format_1_)),
+      folder(options, cohort, start, team, is_format_1_),
       recipe(settle_recipe()) {
   require_step_matches_cpu(name(start.spec.net), compute);
 }
@@ -109,6 +164,7 @@ Recipe Experiment::settle_recipe() {
         batch, team.size, kind_.least_batch());
   }
   Recipe settled = make_recipe(options, start.spec, batch, crop);
+  settled.is_format_1 = is_format_1_;
   settled.part = {team.rank, team.size};
   return settled;
 }
@@ -149,16 +205,28 @@ Pace Experiment::measure_pace() const {
   const Lesson lesson = stand_in_lesson(learner, cohort);
   TrainingStep step(learner.store(), lesson.objective(), compute.fusion, team);
   constexpr double kMargin = 1.08;  // for checkpoints, reports, and a machine that slows under load
-  Pace pace{.step = kMargin * time_step(step, std::min(options.minutes * 60 / 15, 30.0))};
+  const double seconds = kMargin * time_step(step, std::min(options.minutes * 60 / 15, 30.0));
+  return {.step = seconds, .scan = seconds * steps_per_scan()};
+}
 
-  // A forward pass, with the work round it, costs a good third of a step.
+double Experiment::steps_per_scan() const {
   const Scan& scan = cohort.scans[0];
-  const double samples = learner.network().is_dense()
+  const double samples = Network(start.spec).is_dense()
                              ? 1.2 * static_cast<double>(planes_of(scan, true).size() * scan.labels.size()) /
                                    (recipe.framing.height * recipe.framing.width)
                              : scan.size[kAxial];
-  pace.scan = samples / recipe.own_batch() * pace.step * 0.4;
-  return pace;
+  // A forward pass, with the work round it, costs a good third of a step.
+  return samples / recipe.own_batch() * 0.4;
+}
+
+std::optional<TimeBudget> Experiment::budget_for_a_fold(int folds_left, int planned_steps,
+                                                        double closing_scans) const {
+  if (options.minutes == 0 || !options.schedule.empty() || is_format_1_) return std::nullopt;
+  // A call that finds most folds finished does not give all of its time to the rest.
+  const double even_share = options.minutes * 60 / assignment.heaviest_load();
+  const double seconds =
+      std::clamp((options.minutes * 60 - clock_.seconds()) / folds_left, even_share / 2, even_share * 1.1);
+  return TimeBudget{seconds, planned_steps, closing_scans * steps_per_scan()};
 }
 
 std::string Experiment::describe_plan(const std::string& plan) const {
@@ -171,10 +239,12 @@ std::string Experiment::describe_plan(const std::string& plan) const {
                                                     : fmt::format("with {} held out", first.test.size());
   return fmt::format(
       "Data:    {} {}cases {}; {}{:g} x {:g} x {:g} mm\n"
+      "Patients: {}\n"
       "Network: {}, {} parameters, on {} in {}\n"
       "Plan:    {}; batches of {} x {} x {}{}",
       cohort.scans.size(), cohort.data.synthetic ? "synthetic " : "", split, modalities, mm[0], mm[1], mm[2],
-      name(start.spec.net), Network(start.spec).parameters().trainable_count(), compute.device->description(),
+      describe_patients(cohort.data.cases), name(start.spec.net),
+      Network(start.spec).parameters().trainable_count(), compute.device->description(),
       name_of(compute.precision), plan, recipe.batch, recipe.framing.height, recipe.framing.width,
       team.size > 1 ? fmt::format(", shared by {} processes", team.size) : "");
 }
@@ -213,19 +283,37 @@ void Experiment::require_unseen_tests() const {
 }
 
 bool Experiment::has_results(const Path& model_folder, bool is_final) {
-  if (std::filesystem::exists(model_folder / kModelFile)) return true;
+  if (std::filesystem::exists(model_folder / kModelFile)) {
+    if (const std::string damage = is_final ? damage_to(model_folder / kModelFile) : ""; !damage.empty())
+      throw InputError("{}. Or run the command without --fold, which makes it again", damage);
+    return true;
+  }
   if (is_final) warn("{}: is not finished, so the results leave it out", model_folder.string());
   return false;
 }
 
-bool Experiment::is_finished(const Path& model_folder) const {
-  if (!team.from_leader(team.leads() && has_results(model_folder, false))) return false;
+bool Experiment::is_finished(const Path& model_folder, const std::function<bool()>& whole) const {
+  const auto is_sound = [&] {
+    if (damage_to(model_folder / kModelFile).empty() && (!whole || whole())) return true;
+    warn("{}: its model or scores are damaged or gone, and are made again", model_folder.string());
+    return false;
+  };
+  if (!team.from_leader(team.leads() && has_results(model_folder, false) && is_sound())) return false;
   inform("{}: is finished, and is not trained again", model_folder.string());
   return true;
 }
 
 Model Experiment::having_seen(Model model, const CaseIndices& seen) const {
   for (const int i : seen) model.spec.add_seen(cohort.data.cases[i]);
+  if (is_format_1_) return model;
+  std::vector<std::vector<double>> by_case(seen.size());
+  parallel_for(seen.size(), [&](int i) {
+    const Scan& scan = cohort.scans[seen[i]];
+    by_case[i] = lesion_volumes_mm3(scan.labels, scan.grid());
+  });
+  std::vector<double> lesions;
+  for (const std::vector<double>& own : by_case) lesions.insert(lesions.end(), own.begin(), own.end());
+  if (!lesions.empty()) model.spec.smallest_lesion_mm3 = smallest_lesion_mm3(lesions);
   return model;
 }
 

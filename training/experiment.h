@@ -38,6 +38,10 @@ class Experiment {
 
   // Trains for a moment on a copy of the starting model.
   Pace measure_pace() const;
+  // The same work in steps, which needs no trial.
+  double steps_per_scan() const;
+  // For the next of `folds_left` folds, if it is to keep to --minutes by the clock.
+  std::optional<TimeBudget> budget_for_a_fold(int folds_left, int planned_steps, double closing_scans) const;
   // A fold's part of what is left of --minutes; at least half is left, however long loading took.
   double seconds_for_a_fold() const {
     return std::max(options.minutes * 60 - clock_.seconds(), options.minutes * 30) /
@@ -57,16 +61,19 @@ class Experiment {
   // For experiments whose every score is meant to be held out.
   void require_unseen_tests() const;
   // Whether some job has finished the model of that folder. If not, and this `is_final`, warns of the gap.
+  // If it `is_final`, refuses a model that is damaged.
   static bool has_results(const Path& model_folder, bool is_final);
-  // Says so if it is. Every member of the team must ask.
-  bool is_finished(const Path& model_folder) const;
+  // Says so if it is. A damaged model is not, and is made again from its checkpoint. Nor is one whose other
+  // results are not `whole`. Every member of the team must ask.
+  bool is_finished(const Path& model_folder, const std::function<bool()>& whole = {}) const;
 
-  // The model with these cases recorded as seen.
+  // The model with these cases recorded as seen, and with the post-processing that suits their lesions.
   Model having_seen(Model model, const CaseIndices& seen) const;
 
  private:
   Stopwatch clock_;
   const Kind kind_;
+  const bool is_format_1_;
 
  public:
   const ExperimentOptions& options;

@@ -36,9 +36,15 @@ const std::vector<Contrast>& contrasts() {
 
 struct Pairs {
   std::vector<double> arm, baseline;
+  std::vector<std::string> patients;
+
+  PairedComparison compare() const {
+    return compare_paired(patient_means(arm, patients), patient_means(baseline, patients));
+  }
 };
 
-Pairs pair_up(const ArmScores& scores, const Contrast& contrast, Region region, int progress) {
+Pairs pair_up(const Cohort& cohort, const ArmScores& scores, const Contrast& contrast, Region region,
+              int progress) {
   Pairs pairs;
   for (const CaseDice& base : scores[static_cast<int>(GradeArm::kBaseline)]) {
     if (base.progress != progress) continue;
@@ -46,6 +52,7 @@ Pairs pair_up(const ArmScores& scores, const Contrast& contrast, Region region, 
       for (const CaseDice& other : scores[static_cast<int>(arm)]) {
         if (other.index != base.index || other.progress != progress) continue;
         pairs.arm.push_back(other.dice.at(region));
+        pairs.patients.push_back(cohort.data.cases[base.index].patient);
         pairs.baseline.push_back(base.dice.at(region));
       }
     }
@@ -61,7 +68,7 @@ std::vector<Region> regions_of(const ArmScores& scores) {
   return regions;
 }
 
-LineChart course_of(const ArmScores& scores, const Contrast& contrast) {
+LineChart course_of(const Cohort& cohort, const ArmScores& scores, const Contrast& contrast) {
   std::set<int> points;
   for (const CaseDice& result : scores[0]) points.insert(result.progress);
   LineChart chart{fmt::format("{} against the baseline", contrast.name),
@@ -73,9 +80,9 @@ LineChart course_of(const ArmScores& scores, const Contrast& contrast) {
   for (const Region region : regions_of(scores)) {
     Series& series = chart.series.emplace_back(Series{std::string(name(region))});
     for (const int progress : points) {
-      const Pairs pairs = pair_up(scores, contrast, region, progress);
+      const Pairs pairs = pair_up(cohort, scores, contrast, region, progress);
       series.x.push_back(progress);
-      series.y.push_back(compare_paired(pairs.arm, pairs.baseline).better_percent);
+      series.y.push_back(pairs.compare().better_percent);
     }
   }
   return chart;
@@ -108,7 +115,7 @@ void GradeResults::add_pictures(const Experiment& experiment) {
     const Scan& scan = cohort_.scans[index];
     const Logits logits =
         Learner(model, experiment.compute, experiment.recipe).segmenter()(scan, Grade::kUnknown);
-    predicted.push_back(to_labels(scan, logits, model.spec.regions));
+    predicted.push_back(to_labels(scan, logits, model.spec));
     cases.push_back({cohort_.data.cases[index].id, ranked[rank].mean(), &scan, predicted.back()});
   }
   pictures_ = picture_best_median_worst(cases);
@@ -119,8 +126,8 @@ Table GradeResults::table() const {
                "paper_percent", "paper_p"});
   for (const Contrast& contrast : contrasts()) {
     for (const Region region : regions_of(scores_)) {
-      const Pairs pairs = pair_up(scores_, contrast, region, 100);
-      const PairedComparison found = compare_paired(pairs.arm, pairs.baseline);
+      const Pairs pairs = pair_up(cohort_, scores_, contrast, region, 100);
+      const PairedComparison found = pairs.compare();
       const Published& paper = contrast.paper[static_cast<int>(region)];
       table.add_row({contrast.name,
                      name(region),
@@ -146,13 +153,13 @@ Report GradeResults::report() const {
       report.warning(caution);
   }
   report.heading("Table 1").paragraph(
-      "The share of cases whose Dice is better than under the baseline, ties left out, with a one-sided "
+      "The share of patients whose Dice is better than under the baseline, ties left out, with a one-sided "
       "Wilcoxon p. HGG/LGG scores each case with its own grade's model. The paper's figures (Meier et al. "
       "2019) are for all of BraTS 2018.");
   report.table(table());
   report.heading("Figure 1")
       .paragraph("The same share over the course of training. Before the end, prediction uses one plane.");
-  for (const Contrast& contrast : contrasts()) report.chart(course_of(scores_, contrast));
+  for (const Contrast& contrast : contrasts()) report.chart(course_of(cohort_, scores_, contrast));
   report.heading("Dice by arm")
       .paragraph("Each arm's folder has a report for each fold, with its curve and pictures.");
   for (const GradeArm arm : kGradeArms) {

@@ -1,6 +1,7 @@
 #include "training/learner.h"
 
 #include <algorithm>
+#include <climits>
 
 namespace gyrus {
 namespace {
@@ -64,8 +65,9 @@ BatchLoss Learner::pixel_loss() const {
 Lesson Learner::pixel_lesson(std::span<const Example> examples, int round, Placement placement) const {
   Recipe recipe = recipe_;
   recipe.seed += static_cast<std::uint64_t>(round) << 32;
-  PoolPair pools =
-      network_.is_dense() ? random_crops(examples, recipe.seed) : drawn_slices(examples, recipe.framing);
+  PoolPair pools = network_.is_dense()
+                       ? random_crops(examples, recipe.seed, recipe.is_format_1 ? INT_MAX : kMostCrops)
+                       : drawn_slices(examples, recipe.framing);
   return {*compute_.device,       network_, recipe, examples, std::move(pools), pixel_loss(),
           Lesson::Use::kTraining, placement};
 }

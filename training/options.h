@@ -40,6 +40,7 @@ struct ExperimentOptions {
   bool dry_run = false;
 
   int checkpoint_every = 0;  // steps; 0: by time
+  std::string schedule;      // JSON: the steps that an earlier run under --minutes took, to repeat it
   std::string shard;         // I/N
   bool alone = false;        // whatever launched it
 

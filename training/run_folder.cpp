@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 
 OrderedJson describe(const ExperimentOptions& options, const Cohort& cohort, const Model& start) {
   auto checksums = OrderedJson::object(), split = OrderedJson::object();
@@ -36,10 +36,23 @@ OrderedJson describe(const ExperimentOptions& options, const Cohort& cohort, con
           {"settings", options.recorded},
           {"inputs", options.inputs},
           {"derived", OrderedJson::object()},
+          {"schedule", OrderedJson::object()},
           {"arithmetic", OrderedJson::array()},
           {"starting_model", OrderedJson::parse(describe_as_json(start.spec))},
           {"split", split},
           {"data", checksums}};
+}
+
+// From the config.json of the run that this one repeats.
+void adopt_schedule(const std::string& text, OrderedJson& config) {
+  try {
+    const auto schedule = OrderedJson::parse(text);
+    config["derived"] = schedule.at("derived").get<std::map<std::string, int>>();
+    config["schedule"] =
+        schedule.at("schedule").get<std::map<std::string, std::vector<std::array<int, 3>>>>();
+  } catch (const OrderedJson::exception& error) {
+    throw InputError("--config: its schedule is not as a run records it: {}", error.what());
+  }
 }
 
 // Such as `--seed was "0" and is now "1"`. Empty if there is none.
@@ -99,11 +112,34 @@ void require_writable_folder(const Path& path) {
   }
 }
 
-RunFolder::RunFolder(const ExperimentOptions& options, const Cohort& cohort, const Model& start, Team& team)
+EarlierRun read_earlier_run(const ExperimentOptions& options, Team& team) {
+  EarlierRun earlier;
+  const auto read = [&](const OrderedJson& config) {
+    // An attempt that saved nothing gives way to any other command.
+    if (config.at("settings").get<std::map<std::string, std::string>>() != options.recorded &&
+        !find_file(options.out, is_saved_work))
+      return;
+    // Before 0.2.0 the arithmetic was not noted.
+    const auto calls = config.value("arithmetic", std::vector<std::string>());
+    earlier = {config.at("format") == 1, "fp32"};
+    for (const std::string precision : {"bf16", "fp16"}) {
+      if (!calls.empty() && calls[0].find(" in " + precision) != std::string::npos)
+        earlier.precision = precision;
+    }
+  };
+  if (team.leads())
+    Findings().attempt([&] { read_json_file(options.out / kConfigFile, "train", kFormat, read); });
+  return {team.from_leader(earlier.is_format_1), team.from_leader(earlier.precision)};
+}
+
+RunFolder::RunFolder(const ExperimentOptions& options, const Cohort& cohort, const Model& start, Team& team,
+                     bool is_format_1)
     : path_(options.out),
       team_(team),
       config_(
           std::make_unique<OrderedJson>(OrderedJson::parse(json_text(describe(options, cohort, start))))) {
+  if (is_format_1) (*config_)["format"] = 1;
+  if (!options.schedule.empty()) adopt_schedule(options.schedule, *config_);
   if (team.leads()) {
     // In this order, since a job beside this one writes its config.json before anything else.
     const std::optional<Path> taken = find_file(path_, is_result_name);
@@ -131,6 +167,7 @@ bool RunFolder::adopt_config(bool is_in_use) {
     }
     for (const auto& [name, value] : before.at("derived").get<std::map<std::string, int>>())
       (*config_)["derived"][name] = value;
+    if (before.contains("schedule")) (*config_)["schedule"] = before.at("schedule");
     (*config_)["arithmetic"] = before.value("arithmetic", std::vector<std::string>());
     if (before.contains("id")) (*config_)["id"] = before.at("id").get<std::string>();
     return before.contains("id") && before.at("inputs") == config_->at("inputs") &&
@@ -190,6 +227,24 @@ void RunFolder::commit(const std::vector<Path>& work, const std::string& arithme
     if (is_new || !is_up_to_date) write_file(path_ / kConfigFile, json_text(*config_));
   }
   agree_with_leader();
+}
+
+std::vector<Revision> RunFolder::revisions(const std::string& folder) const {
+  std::vector<Revision> revisions;
+  for (const OrderedJson& entry : config_->at("schedule").value(folder, OrderedJson::array()))
+    revisions.push_back({entry.at(0), entry.at(1), std::max(entry.at(1).get<int>(), entry.at(2).get<int>())});
+  return revisions;
+}
+
+void RunFolder::record_revisions(const std::string& folder, const std::vector<Revision>& revisions) const {
+  FileLock turn(lock_file(kConfigFile));
+  turn.wait();
+  // From the disk, where other jobs record their folds.
+  OrderedJson config =
+      read_json_file(path_ / kConfigFile, "train", kFormat, [](const OrderedJson& json) { return json; });
+  OrderedJson& entries = config["schedule"][folder] = OrderedJson::array();
+  for (const auto& [phase, step, steps] : revisions) entries.push_back({phase, step, steps});
+  write_file(path_ / kConfigFile, json_text(config));
 }
 
 Path RunFolder::lock_file(const Path& name) const {

@@ -12,16 +12,25 @@
 #include "optim/team.h"
 #include "training/checkpoint.h"
 #include "training/cohort.h"
+#include "training/pacer.h"
 
 namespace gyrus {
 
-inline constexpr const char *kConfigFile = "config.json", *kScoresFile = "scores.csv",
-                            *kTableFile = "table.csv";
+inline constexpr const char *kScoresFile = "scores.csv", *kTableFile = "table.csv";
 inline constexpr std::array kResultFiles{kModelFile,  kCheckpointFile, kLastGoodFile, kLogFile,
                                          kScoresFile, kTableFile,      kReportFile};
 
 // Refuses a path that cannot become a run's folder. Writes nothing.
 void require_writable_folder(const Path& path);
+
+// What an earlier call of a command has settled, and must be known before the data is read or a device
+// opened.
+struct EarlierRun {
+  bool is_format_1 = false;
+  std::string precision;  // that it began in; empty if there is no run
+};
+// Every member of the team must ask. A config.json that cannot be read is left for RunFolder to refuse.
+EarlierRun read_earlier_run(const ExperimentOptions& options, Team& team);
 
 // A run's config.json, which makes sure that whatever is in the folder belongs to this experiment, and its
 // locks, which let several jobs work in it at once. A team's followers never touch the folder, and need not
@@ -30,7 +39,8 @@ class RunFolder {
  public:
   // Refuses a folder with a run of other settings or data, naming the difference, and one with files of our
   // names that no run wrote. An attempt that saved no model or checkpoint does not count. Writes nothing.
-  RunFolder(const ExperimentOptions& options, const Cohort& cohort, const Model& start, Team& team);
+  RunFolder(const ExperimentOptions& options, const Cohort& cohort, const Model& start, Team& team,
+            bool is_format_1);
   ~RunFolder();
 
   const Path& path() const { return path_; }
@@ -47,6 +57,10 @@ class RunFolder {
   // derived values instead. Then holds the locks of these pieces of work for good. Refuses if another job has
   // one.
   void commit(const std::vector<Path>& work, const std::string& arithmetic);
+
+  // How the schedule of the model in `folder` was revised to keep to --minutes. Recording is for the leader.
+  std::vector<Revision> revisions(const std::string& folder) const;
+  void record_revisions(const std::string& folder, const std::vector<Revision>& revisions) const;
 
   // For work that several jobs have in common: waits its turn, which lasts as long as the result.
   [[nodiscard]] std::unique_ptr<FileLock> await(const Path& name) const;

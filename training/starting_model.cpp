@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "eval/ensemble.h"
+#include "eval/find_models.h"
+#include "eval/network.h"
 #include "weights/imagenet.h"
 
 namespace gyrus {
@@ -84,6 +85,8 @@ Model starting_model(const ExperimentOptions& options, const Cohort& cohort, Net
     preprocessing.spacing = mm.size() == 1 ? Spacing{mm[0], mm[0], mm[0]} : Spacing{mm[0], mm[1], mm[2]};
   }
   set_labels(spec, cohort.scheme);
+  spec.has_explicit_scheme = !options.labels.empty() || (parent && parent->spec.has_explicit_scheme &&
+                                                         parent->spec.scheme == spec.scheme);
 
   Arrays arrays;
   if (parent) {

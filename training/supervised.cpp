@@ -8,6 +8,7 @@
 #include "eval/metrics.h"
 #include "eval/statistics.h"
 #include "training/case_pictures.h"
+#include "training/healthy_mirrors.h"
 #include "training/self_training.h"
 
 namespace gyrus {
@@ -35,6 +36,43 @@ void write_scores(const Path& file, const Cohort& cohort, const std::vector<Case
   write_file(file, table.csv());
 }
 
+std::vector<CaseDice> read_scores(const Path& folder, const Cohort& cohort) {
+  // A job with no case to score has no rows.
+  if (!std::filesystem::exists(folder / kScoresFile) ||
+      std::ranges::count(read_file(folder / kScoresFile, 1 << 28), '\n') < 2)
+    return {};
+  const Spreadsheet sheet =
+      read_spreadsheet(folder / kScoresFile, {"case", "progress", "seen", "region", "dice"});
+  const CaseFinder find_case(cohort.data.cases);
+  std::map<std::pair<int, int>, CaseDice> by_progress_and_case;
+  for (const SheetRow& row : sheet.rows()) {
+    const std::optional<int> index = find_case(unguard_csv_text(sheet.cell(row, "case")));
+    const std::optional<Region> region = find_region(sheet.cell(row, "region"));
+    if (!index || !region) throw InputError("{}: names no case and region of this run", sheet.where(row));
+    const CaseDice blank{*index, static_cast<int>(sheet.number(row, "progress")),
+                         sheet.number(row, "seen") != 0};
+    by_progress_and_case.try_emplace({blank.progress, *index}, blank).first->second.dice[*region] =
+        sheet.number(row, "dice");
+  }
+  std::vector<CaseDice> scores;
+  scores.reserve(by_progress_and_case.size());
+  for (const auto& entry : by_progress_and_case) scores.push_back(entry.second);
+  return scores;
+}
+
+bool has_final_scores(const TrainingJob& job, const Cohort& cohort) {
+  const Path file = job.folder / kScoresFile;
+  std::vector<CaseDice> scores;
+  if (!Findings().attempt([&] { scores = read_scores(job.folder, cohort); })) return false;
+  // A file that was cut within its last number still parses.
+  if (!scores.empty() && !read_file(file, 1 << 28).ends_with('\n')) return false;
+  return std::ranges::all_of(job.test, [&](int index) {
+    return !can_be_scored(cohort.scans[index]) || std::ranges::any_of(scores, [&](const CaseDice& it) {
+      return it.index == index && it.progress == 100 && it.dice.size() == job.start.spec.regions.size();
+    });
+  });
+}
+
 // Replaces the scores from `progress` on, which a resumed job may have made before, and writes them all.
 Labellings score(Learner& learner, const Cohort& cohort, const TrainingJob& job, int progress,
                  std::vector<CaseDice>& scores) {
@@ -46,9 +84,8 @@ Labellings score(Learner& learner, const Cohort& cohort, const TrainingJob& job,
     const Logits logits = learner.segmenter()(cohort.scans[index], cohort.data.cases[index].grade,
                                               {.all_planes = progress % 100 == 0});
     const auto& labels = predicted[index] =
-        cohort.scans[index].keep(to_labels(cohort.scans[index], logits, job.start.spec.regions));
-    const bool is_seen =
-        job.start.spec.has_seen(cohort.data.cases[index]) || std::ranges::count(job.train, index) > 0;
+        cohort.scans[index].keep(to_labels(cohort.scans[index], logits, job.start.spec));
+    const bool is_seen = job.start.spec.has_seen(cohort.data.cases[index]);
     CaseDice& result = scores.emplace_back(CaseDice{index, progress, is_seen});
     for (const Region region : job.start.spec.regions) {
       result.dice[region] = count_overlap(cohort.scans[index].labels, labels, label_bit(region)).dice();
@@ -80,9 +117,9 @@ void add_overlays(Report& report, const Cohort& cohort, const std::vector<CaseDi
 
 Report report_so_far(const TrainingJob& job, const Journal& journal, bool is_finished) {
   Report report(fmt::format("Training: {}", job.folder.string()));
-  report.paragraph(fmt::format("A {} net on {} cases: {} of {} steps{}", name(job.start.spec.net),
-                               job.train.size(), journal.steps(), job.steps,
-                               is_finished ? "." : ". Reload this page for more."));
+  report.paragraph(fmt::format(
+      "A {} net on {} cases: {} steps{}", name(job.start.spec.net), job.train.size(), journal.steps(),
+      is_finished ? "." : fmt::format(" of about {}. Reload this page for more.", job.steps)));
   report.heading("Curve").chart(journal.chart("Loss"));
   return report;
 }
@@ -101,27 +138,44 @@ void TrainingJob::keep_grade(const Cohort& cohort, Grade grade) {
   test = cohort.of_grade(test, grade);
 }
 
-void run_job(const Experiment& experiment, const TrainingJob& job) {
-  if (experiment.is_finished(job.folder)) return;
+void run_job(const Experiment& experiment, TrainingJob job) {
   const Cohort& cohort = experiment.cohort;
+  const auto has_scores = [&] {
+    if (has_final_scores(job, cohort)) return true;
+    if (job.curve_points == 1) return false;
+    throw InputError(
+        "{}: is gone or cut short, and only training can give its curve. Remove {} to train that model again",
+        (job.folder / kScoresFile).string(), job.folder.string());
+  };
+  if (experiment.is_finished(job.folder, has_scores)) return;
+  job.start = experiment.having_seen(std::move(job.start), job.train);
+  const auto budget = job.folds_left > 0 ? experiment.budget_for_a_fold(job.folds_left, job.steps,
+                                                                        static_cast<double>(job.test.size()))
+                                         : std::nullopt;
   const bool leads = experiment.team.leads();
   Learner learner(job.start, experiment.compute, experiment.recipe);
-  Course course(experiment, experiment.having_seen(job.start, job.train), {job.folder},
-                [&](const Journal& now) {
-                  write_file(job.folder / kReportFile, report_so_far(job, now, false).html());
-                  if (job.on_refresh) job.on_refresh(now.chart(job.title));
-                });
+  Course course(
+      experiment, job.start, {job.folder},
+      [&](const Journal& now) {
+        write_file(job.folder / kReportFile, report_so_far(job, now, false).html());
+        if (job.on_refresh) job.on_refresh(now.chart(job.title));
+      },
+      budget);
   // Scores are written as they come, and so before any checkpoint that is past them.
   std::vector<CaseDice> scores;
-  if (leads && course.is_resumed()) scores = read_scores(job.folder, cohort);
+  // Without a curve, all can be made again.
+  if (leads && course.is_resumed() && job.curve_points > 1) scores = read_scores(job.folder, cohort);
   if (leads && job.scores_start && scores.empty()) score(learner, cohort, job, 0, scores);
 
   const std::vector<Example> examples = cohort.examples(job.train);
   if (has_weak_labels(examples)) {
     learn_from_slice_labels(learner, examples, job.steps, course);
   } else {
-    learner.anneal(learner.pixel_lesson(examples), job.title, job.steps, course, job.curve_points,
-                   [&](double done) {
+    const bool mirrors = !experiment.recipe.is_format_1;
+    const HealthyMirrors healthy(mirrors ? examples : std::vector<Example>(),
+                                 job.start.spec.preprocessing.normalisation);
+    learner.anneal(learner.pixel_lesson(mirrors ? healthy.with_examples() : examples), job.title, job.steps,
+                   course, job.curve_points, [&](double done) {
                      // Rounded to the curve's own points, so that models with other step counts share them.
                      const int point = static_cast<int>(std::lround(done * job.curve_points));
                      if (point > 0 && point < job.curve_points)
@@ -141,28 +195,15 @@ void run_job(const Experiment& experiment, const TrainingJob& job) {
   course.finish(learner.store());
 }
 
-std::vector<CaseDice> read_scores(const Path& folder, const Cohort& cohort) {
-  // A job with no case to score has no rows.
-  if (!std::filesystem::exists(folder / kScoresFile) ||
-      std::ranges::count(read_file(folder / kScoresFile, 1 << 28), '\n') < 2)
-    return {};
-  const Spreadsheet sheet =
-      read_spreadsheet(folder / kScoresFile, {"case", "progress", "seen", "region", "dice"});
-  const CaseFinder find_case(cohort.data.cases);
-  std::map<std::pair<int, int>, CaseDice> by_progress_and_case;
-  for (const SheetRow& row : sheet.rows()) {
-    const std::optional<int> index = find_case(unguard_csv_text(sheet.cell(row, "case")));
-    const std::optional<Region> region = find_region(sheet.cell(row, "region"));
-    if (!index || !region) throw InputError("{}: names no case and region of this run", sheet.where(row));
-    const CaseDice blank{*index, static_cast<int>(sheet.number(row, "progress")),
-                         sheet.number(row, "seen") != 0};
-    by_progress_and_case.try_emplace({blank.progress, *index}, blank).first->second.dice[*region] =
-        sheet.number(row, "dice");
+std::optional<std::vector<CaseDice>> finished_scores(const TrainingJob& job, const Cohort& cohort,
+                                                     bool is_final) {
+  if (!Experiment::has_results(job.folder, is_final)) return std::nullopt;
+  if (!has_final_scores(job, cohort)) {
+    if (!is_final) return std::nullopt;
+    throw InputError("{}: is gone or cut short. Run the command without --fold, which makes it again",
+                     (job.folder / kScoresFile).string());
   }
-  std::vector<CaseDice> scores;
-  scores.reserve(by_progress_and_case.size());
-  for (const auto& entry : by_progress_and_case) scores.push_back(entry.second);
-  return scores;
+  return read_scores(job.folder, cohort);
 }
 
 Table dice_table(const std::vector<CaseDice>& scores) {

@@ -28,16 +28,20 @@ struct TrainingJob {
   int curve_points = 1;  // how often the test cases are scored; before the end, in one plane only
   bool scores_start = false;
   std::function<void(const LineChart& curve)> on_refresh{};  // for a report of several jobs
+  int folds_left = 0;  // this one included; if set, the job keeps to its share of --minutes by the clock
 
   // Makes it a model of one grade, trained and tested on that grade's cases.
   void keep_grade(const Cohort& cohort, Grade grade);
 };
 
-// Writes checkpoint.h5, log.csv, scores.csv, report.html and, last, model.h5. If that exists, does nothing.
-void run_job(const Experiment& experiment, const TrainingJob& job);
+// Writes checkpoint.h5, log.csv, scores.csv, report.html and, last, model.h5. If they are whole, does
+// nothing.
+void run_job(const Experiment& experiment, TrainingJob job);
 
-// The scores that a job has left in its folder.
-std::vector<CaseDice> read_scores(const Path& folder, const Cohort& cohort);
+// The scores that a job has left in its folder, or nothing unless it is finished. If this `is_final`, it
+// refuses a damaged model or scores.
+std::optional<std::vector<CaseDice>> finished_scores(const TrainingJob& job, const Cohort& cohort,
+                                                     bool is_final);
 
 // Mean Dice by region, before and after training, for unseen and seen cases apart.
 Table dice_table(const std::vector<CaseDice>& scores);

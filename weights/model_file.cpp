@@ -43,7 +43,7 @@ struct TextType : Handle {
 class Image {
  public:
   Image() : file_(create()) {
-    checked(H5Pset_create_intermediate_group(links_, 1));
+    checked(H5Pset_obj_track_times(groups_, false));
     checked(H5Pset_obj_track_times(datasets_, false));
     attribute("format", TextType(kFormatName), kFormatName.data());
   }
@@ -74,8 +74,10 @@ class Image {
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
     const Handle access(H5Pcreate(H5P_FILE_ACCESS));
     checked(H5Pset_fapl_core(access, std::size_t{4} << 20, false));
+    const Handle creation(H5Pcreate(H5P_FILE_CREATE));
+    checked(H5Pset_obj_track_times(creation, false));
     // HDF5 would first read a file of this name, which none can have.
-    return H5Fcreate("/dev/null/image", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    return H5Fcreate("/dev/null/image", H5F_ACC_TRUNC, creation, access);
   }
 
   void attribute(const char* name, hid_t type, const void* value) {
@@ -84,14 +86,25 @@ class Image {
     id.close();
   }
 
+  // Groups that HDF5 made by itself would have its default properties, and from version 2 those stamp the
+  // time.
+  void create_groups_above(const std::string& path) {
+    for (std::size_t end = path.find('/'); end != std::string::npos; end = path.find('/', end + 1)) {
+      const std::string group = path.substr(0, end);
+      if (checked(H5Lexists(file_, group.c_str(), H5P_DEFAULT)) > 0) continue;
+      Handle(H5Gcreate2(file_, group.c_str(), H5P_DEFAULT, groups_, H5P_DEFAULT)).close();
+    }
+  }
+
   void dataset(const std::string& path, hid_t type, hid_t space, const void* values) {
-    Handle id(H5Dcreate2(file_, path.c_str(), type, space, links_, datasets_, H5P_DEFAULT));
+    create_groups_above(path);
+    Handle id(H5Dcreate2(file_, path.c_str(), type, space, H5P_DEFAULT, datasets_, H5P_DEFAULT));
     if (values != nullptr) checked(H5Dwrite(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
     id.close();
   }
 
   Handle file_;
-  Handle links_{H5Pcreate(H5P_LINK_CREATE)}, datasets_{H5Pcreate(H5P_DATASET_CREATE)};
+  Handle groups_{H5Pcreate(H5P_GROUP_CREATE)}, datasets_{H5Pcreate(H5P_DATASET_CREATE)};
   Handle scalar_{H5Screate(H5S_SCALAR)};
 };
 

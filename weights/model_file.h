@@ -12,7 +12,7 @@ namespace gyrus {
 
 struct Hdf5Contents;
 
-inline constexpr int kModelFormatVersion = 1;
+inline constexpr int kModelFormatVersion = 2;
 
 struct ModelFile {
   std::string description;  // JSON text

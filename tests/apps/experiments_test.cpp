@@ -16,7 +16,7 @@ using ::testing::HasSubstr;
 TEST_F(Commands, TheGradeChangesATypeAwareModelsOutput) {
   run("train data --out run --grade inject --steps 10");
   const auto probability = [](const std::string& grade) {
-    run("predict data --cases test.txt --model run --out masks --probabilities --grade " + grade);
+    run("predict data --cases test.txt --model run --out masks --probabilities --replace --grade " + grade);
     return NiftiImage("masks/probabilities/Phantom_0_001_whole.nii.gz").read_frame().voxels;
   };
   EXPECT_NE(probability("hgg"), probability("lgg"));
@@ -33,8 +33,11 @@ TEST_F(Commands, GradeRunsFourArmsOnceAndRoutesByGrade) {
               AllOf(HasSubstr("Figure 1"), HasSubstr("Median: Phantom"), HasSubstr("only 3 cases are LGG")));
 
   const ModelSpec low = read_model("run/lgg/fold-0/model.h5").spec;
-  EXPECT_EQ(low.seen_cases.size(), 2);
-  for (const std::string& id : low.seen_cases) EXPECT_EQ(find_case("data", id).grade, Grade::kLow);
+  std::vector<Grade> seen;
+  for (const Case& scan_case : open_dataset("data").cases) {
+    if (has_seen(low, scan_case)) seen.push_back(scan_case.grade);
+  }
+  EXPECT_EQ(seen, std::vector(2, Grade::kLow));
 
   run("predict data --model run --out masks");
   EXPECT_TRUE(read_prediction_record("masks")->seen.empty());

@@ -1,6 +1,7 @@
 // Files that released versions wrote. format-1/README.md says how.
 #include "data/scan.h"
 #include "data/spreadsheet.h"
+#include "eval/prediction_record.h"
 #include "tests/apps/process.h"
 #include "tests/apps/workspace.h"
 #include "weights/model_file.h"
@@ -35,7 +36,7 @@ class Format1 : public Commands {
 };
 
 TEST_F(Format1, TheModelPredictsWhatItDid) {
-  run("predict cases/a --model model.h5 --out masks --probabilities");
+  run("predict cases/a --model model.h5 --out masks --probabilities --precision fp32");
   const auto voxels = [](const Path& file) { return NiftiImage(file).read_frame().voxels; };
   EXPECT_THAT(voxels("masks/probabilities/a_whole.nii.gz"),
               Pointwise(FloatNear(1e-4F), voxels("expected/a_whole.nii.gz")));
@@ -51,6 +52,26 @@ TEST_F(Format1, ARunFolderFromBeforeCheckpointsGoesOn) {
   run(train + "begun");
   EXPECT_THAT(refused(train + "begun --seed 1"), HasSubstr("--seed was 0"));
   EXPECT_THAT(losses("begun/log.csv"), Pointwise(DoubleNear(1e-4), losses("expected/log.csv")));
+}
+
+TEST_F(Format1, ARunResumesInThePrecisionThatItBeganIn) {
+  fs::copy("interrupted", "reference", fs::copy_options::recursive);
+  EXPECT_THAT(errors_of(gyrus(train + "interrupted")), HasSubstr(" in fp32\n"));
+
+  // One that began in bf16 keeps that, whichever this processor prefers.
+  std::string config = text_of("reference/config.json");
+  config.insert(1, R"("arithmetic": ["gyrus 0.2.0 on a GPU in bf16"],)");
+  write_file("reference/config.json", config);
+  EXPECT_THAT(errors_of(gyrus(train + "reference")), HasSubstr(" in bf16\n"));
+}
+
+TEST_F(Format1, TheNamesInAModelCountAsSeenAndAreNotPassedOn) {
+  run("predict cases/a --model model.h5 --out masks");
+  EXPECT_TRUE(read_prediction_record("masks")->seen.contains("a"));
+  run(train + "child");
+  const ModelSpec child = read_model("child/model.h5").spec;
+  EXPECT_TRUE(child.seen_cases.empty());
+  EXPECT_TRUE(has_seen(child, find_case("cases", "a")));
 }
 
 TEST_F(Format1, ANewerCheckpointIsRefusedByItsNumber) {

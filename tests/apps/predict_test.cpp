@@ -51,7 +51,7 @@ TEST_F(Predict, OverlappingCasesChangesNoFileOrMessage) {
   const auto in_turn = outcome(1);
   EXPECT_THAT(
       in_turn.at("errors"),
-      ContainsRegex("warning: .*_001.*NaN.*error: .*_002.*warning: .*_003.*NaN.*1 of 6 cases have no mask"));
+      ContainsRegex("warning: .*_001.*NaN.*error: .*_002.*warning: .*_003.*NaN.*1 of 6 cases failed"));
   EXPECT_TRUE(in_turn.contains("Phantom_0_006.nii.gz"));
   const auto overlapped = outcome(4);
   EXPECT_EQ(overlapped.size(), in_turn.size());

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/stopwatch.h"
 #include "data/text.h"
+#include "eval/json_file.h"
 #include "eval/model.h"
 #include "tests/apps/process.h"
 #include "tests/apps/workspace.h"
@@ -140,7 +141,7 @@ TEST_F(Survival, ASignalSavesAndTheSameCommandGoesOnAnywhere) {
   const std::string settings = " --spacing 10 --crop 16 --batch 4 --holdout test.txt --steps 300";
   run("train data --out unbroken" + settings);
   int step = 0;
-  for (const int signal : {SIGTERM, SIGINT}) {
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGPIPE}) {
     fs::remove("run/log.csv");
     Process process(gyrus("train data --out run" + settings));
     ASSERT_TRUE(process.runs_until(exists("run/log.csv")));
@@ -202,9 +203,13 @@ TEST_F(Survival, RacingShardsAgreeOnWhatMinutesBuy) {
   for (const char* shard : {"--shard 0/3", "--shard 1/3", "--shard 2/3"})
     shards.emplace_back(gyrus(command + shard + " --threads 1"));
   for (Process& shard : shards) ASSERT_EQ(shard.wait(), 0) << shard.errors();
-  for (const Path fold : {"run/fold-0", "run/fold-1", "run/fold-2"})
-    EXPECT_THAT(text_of("run/config.json"),
-                HasSubstr(fmt::format("\"steps\": {}\n", saved_step(fold / "checkpoint.h5"))));
+  // All plan the same steps, and each records how it then kept to the time.
+  const auto config = OrderedJson::parse(text_of("run/config.json"));
+  for (const std::string fold : {"fold-0", "fold-1", "fold-2"}) {
+    const int steps =
+        config["schedule"].contains(fold) ? config["schedule"][fold].back()[2] : config["derived"]["steps"];
+    EXPECT_EQ(saved_step(Path("run") / fold / "checkpoint.h5"), steps);
+  }
 }
 
 TEST_F(Survival, DivergenceNamesItsStepAndLeavesAModel) {

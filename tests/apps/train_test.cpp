@@ -3,6 +3,7 @@
 #include "eval/model.h"
 #include "eval/prediction_folder.h"
 #include "tests/apps/workspace.h"
+#include "tests/support/spoilt_images.h"
 
 namespace gyrus::testing {
 namespace {
@@ -48,6 +49,28 @@ TEST_F(Commands, CompactLearnsAndPredictsOnAnyGrid) {
   for (std::size_t i = 0; i < mask.voxels.size(); ++i) {
     ASSERT_TRUE(mask.voxels[i] == 0 || probability[i] > 0.5F);
     ASSERT_NEAR(uncertainty[i], std::min(probability[i], 1 - probability[i]), 1e-4);
+  }
+
+  const auto whole_ml = [](const std::string& id,
+                           const std::function<Volume<float>(const Volume<float>&)>& change) {
+    copy_case(kFirst, id, change);
+    run("predict " + id + " --model run --out changed-masks");
+    const Mask changed = predicted_mask("changed-masks", id);
+    return volume_ml(changed.voxels, changed.grid, kWhole);
+  };
+  const double clean = volume_ml(mask.voxels, mask.grid, kWhole);
+  for (int seed = 0; seed < 4; ++seed) {
+    const double spoilt = whole_ml(fmt::format("spoilt{}", seed),
+                                   [=](const Volume<float>& image) { return spoil(image, Random(seed)); });
+    EXPECT_NEAR(spoilt, clean, 0.01 * clean) << seed;
+  }
+  // Interpolation also blurs, so the match is the same image with its rim cut off again.
+  for (const std::vector<float>& weights : {kLinear, kLanczos}) {
+    const auto shifted = [&](const Volume<float>& image) { return shift_half(image, weights); };
+    const double masked = whole_ml(fmt::format("masked{}", weights.size()), [&](const Volume<float>& image) {
+      return masked_again(shifted(image), image);
+    });
+    EXPECT_NEAR(whole_ml(fmt::format("shifted{}", weights.size()), shifted), masked, 0.03 * masked);
   }
 
   run("phantom --out clear --cases 3 --size 32 36 28 --clear-share 1 --seed 2");
@@ -156,9 +179,10 @@ TEST_F(Commands, OneBadCaseDoesNotStopABatch) {
 TEST_F(Commands, EachCaseIsPredictedByItsOwnFold) {
   run("train data --out run --folds 2 --fold 0 --steps 5");
   EXPECT_THAT(run("train data --out run --folds 2 --fold 1 --steps 5"), HasSubstr("held out      6"));
-  const bool first_fold_has_seen = read_model("run/fold-0/model.h5").spec.seen_cases.contains(kFirst);
+  const bool first_fold_has_seen =
+      has_seen(read_model("run/fold-0/model.h5").spec, find_case("data", kFirst));
   const auto probability = [](const std::string& data, const std::string& id, const std::string& model) {
-    run("predict " + data + " --out masks --probabilities --model " + model);
+    run("predict " + data + " --out masks --replace --probabilities --model " + model);
     return NiftiImage("masks/probabilities/" + id + "_whole.nii.gz").read_frame().voxels;
   };
   const std::string first = "data --cases test.txt";
@@ -184,7 +208,9 @@ TEST_F(Commands, FineTuningInheritsAndAdapts) {
   const ModelSpec child = read_model("child/model.h5").spec;
   EXPECT_EQ(child.preprocessing, (Preprocessing{{Modality::kT2, Modality::kFlair}, Spacing{6, 6, 6}}));
   EXPECT_THAT(child.regions, ElementsAre(Region::kWhole));
-  EXPECT_EQ(child.seen_cases.size(), 6 + 2);
+  EXPECT_TRUE(has_seen(child, find_case("data", kFirst)));
+  EXPECT_TRUE(has_seen(child, find_case("own", "Phantom_1_002")));
+  EXPECT_FALSE(has_seen(child, find_case("own", "Phantom_1_001")));
   EXPECT_THAT(run("train data --out again --from parent --steps 1 --holdout test.txt"),
               HasSubstr("seen in training, after"));
   EXPECT_THAT(refused("train own --out other --from parent --net multiscale"), HasSubstr("is a compact net"));

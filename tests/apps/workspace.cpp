@@ -64,6 +64,20 @@ Mask Commands::predicted_mask(const Path& folder, const std::string& id) {
   return read_mask(folder / (id + ".nii.gz"), LabelScheme::brats2018());
 }
 
+void Commands::copy_case(const std::string& id, const Path& folder,
+                         const std::function<Volume<float>(const Volume<float>&)>& change) {
+  for (const auto& [modality, file] : find_case("data", id).images) {
+    Volume<float> image = NiftiImage(file.path).read_frame();
+    if (change) image = change(image);
+    write_nifti(folder / fmt::format("{}.nii", name(modality)), image, NiftiHeader::for_grid(image.grid));
+  }
+}
+
+bool Commands::has_seen(const ModelSpec& model, Case scan_case) {
+  scan_case.content = load_scan(scan_case, model.preprocessing).content();
+  return model.has_seen(scan_case);
+}
+
 double Commands::mean_dice(const Path& evaluation, const std::string& region) {
   const Spreadsheet sheet = read_spreadsheet(evaluation / "cases.csv", {"region", "dice"});
   std::vector<double> dice;

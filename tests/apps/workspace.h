@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/mask.h"
+#include "eval/model.h"
 #include "tests/support/files.h"
 
 namespace gyrus::testing {
@@ -30,6 +31,10 @@ class Commands : public ::testing::Test {
   static std::string text_of(const Path& file) { return read_file(file, 1 << 26); }
   static Case find_case(const Path& data, const std::string& id);
   static Mask predicted_mask(const Path& folder, const std::string& id);
+  // Writes the images of a case in data/ to `folder` under plain names, and with `change` if there is one.
+  static void copy_case(const std::string& id, const Path& folder,
+                        const std::function<Volume<float>(const Volume<float>&)>& change = {});
+  static bool has_seen(const ModelSpec& model, Case scan_case);
   // The mean of a region's Dice in an evaluation.
   static double mean_dice(const Path& evaluation, const std::string& region);
 

@@ -63,5 +63,21 @@ TEST(Memory, TheTightestGroupCountsAndCachedFilesAreFree) {
   EXPECT_EQ(available_memory(root.path()), 3000);
 }
 
+TEST(Cores, TheTightestQuotaCounts) {
+  const ScratchFolder root;
+  write_file(root / "proc/self/cgroup", "0::/job/task\n");
+  write_file(root / "sys/fs/cgroup/job/task/cpu.max", "max 100000\n");
+  EXPECT_EQ(core_quota(root.path()), std::nullopt);
+  write_file(root / "sys/fs/cgroup/job/cpu.max", "250000 100000\n");
+  EXPECT_EQ(core_quota(root.path()), 3);
+
+  write_file(root / "proc/self/cgroup", "3:cpuset:/\n2:cpu,cpuacct:/docker/1\n");
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(core_quota(root.path()), std::nullopt);
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
+  EXPECT_EQ(core_quota(root.path()), 2);
+}
+
 }  // namespace
 }  // namespace gyrus::testing

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/case_names.h"
 #include "data/inspection.h"
 #include "data/phantom.h"
 #include "data/text.h"
@@ -156,6 +157,121 @@ TEST_F(Layouts, DecathlonFollowsItsDescription) {
   EXPECT_EQ(found("imagesTs"), "new unknown flair");
   write_file(folder_ / "dataset.json", "{");
   EXPECT_THAT(refusal([&] { found(); }), HasSubstr("dataset.json"));
+}
+
+TEST_F(Layouts, PaediatricLabelsGoByTheirYear) {
+  const std::string stem = "BraTS-PED-00001-000/BraTS-PED-00001-000-seg";
+  const auto counts = [&] { return inspect_dataset({.path = folder_.path()}).cases[0].voxels.value(); };
+  store_mask(stem, {1, 2, 2, 3, 3, 3, 4});
+  EXPECT_THAT(counts(), ElementsAre(7, 6, 1));
+  EXPECT_EQ(edition_of(open_dataset(folder_.path())).name, "paediatric-2024");
+  store_mask(stem, {1, 2, 2, 3, 3, 3});
+  EXPECT_THAT(counts(), ElementsAre(6, 4, 3));
+  store_mask("BraTS-GLI-00001-000/BraTS-GLI-00001-000-seg", {1, 2, 3});
+  EXPECT_THAT(refusal([&] { scheme(); }), HasSubstr("mixes BraTS challenges"));
+}
+
+TEST_F(Layouts, EachChallengeIsKnownByItsNames) {
+  for (const auto& [file, edition] :
+       std::map<std::string, std::string>{{"BraTS-MET-00001-000-seg", "metastases"},
+                                          {"BraTS-MEN-00001-000-seg", "meningioma"},
+                                          {"BraTS-MEN-RT-0001-1_gtv", "meningioma-rt"},
+                                          {"BraTS-GLI-00001-100-seg", "glioma-2024"},
+                                          {"BraTS-SSA-00001-000-seg", "glioma-2023"}}) {
+    store_mask(edition + "/" + file.substr(0, file.size() - 4) + "/" + file, {0, 1});
+    const DataSet data = open_dataset(folder_ / edition);
+    EXPECT_EQ(edition_of(data).name, edition);
+    EXPECT_EQ(mask_scheme(data).text(), "whole=1") << "a lone 1 is not necrosis";
+  }
+}
+
+TEST_F(Layouts, DescribedLabelsAreReadOrRefusedByName) {
+  store_mask("labelsTr/a", {1, 2, 3});
+  const auto read = [&](const std::string& one, const std::string& two, const std::string& three) {
+    write_file(folder_ / "dataset.json",
+               R"({"channel_names": {"0": "FLAIR"}, "labels": {"background": 0, ")" + one + R"(": 1, ")" +
+                   two + R"(": 2, ")" + three + R"(": 3}})");
+    return scheme();
+  };
+  const std::string brats = LabelScheme::brats2023().text();
+  EXPECT_EQ(
+      read("non-enhancing tumor core", "surrounding non-enhancing FLAIR hyperintensity", "enhancing tissue"),
+      brats);
+  EXPECT_EQ(read("non-contrast-enhancing", "peritumoral edema", "contrast-enhancing"), brats);
+  EXPECT_EQ(read("NCR", "ED", "GD-enhancing tumor"), brats);
+  EXPECT_EQ(read("tumor", "enhancing", "ignore"), "enhancing=2,whole=1,unlabelled=3");
+  EXPECT_THAT(refusal([&] { read("necrosis", "non-contrast-enhancing", "enhancing"); }),
+              AllOf(HasSubstr("'non-contrast-enhancing'"), HasSubstr("--labels")));
+  EXPECT_THAT(refusal([&] { read("necrosis and edema", "core", "enhancing"); }),
+              HasSubstr("'necrosis and edema'"));
+}
+
+TEST_F(Layouts, AValueForEachLesionIsOneRange) {
+  store_mask("a/seg", {0, 1, 2, 3, 42});
+  EXPECT_THAT(refusal([&] { scheme(); }), HasSubstr("whole=1-255"));
+  EXPECT_EQ(scheme("whole=1-255"), "whole=1-255");
+  EXPECT_EQ(inspect_dataset({.path = folder_.path(), .labels = "whole=1-255"}).cases[0].voxels.value()[0], 4);
+}
+
+TEST_F(Layouts, LayersOfAMaskAreMergedUnlessTheyConflict) {
+  const auto merged = [&](const std::vector<float>& second) {
+    std::vector layers(2, Volume<float>(Grid{{4, 1, 1}}));
+    layers[0].voxels = {0, 2, 2, 0};
+    layers[1].voxels = second;
+    return read_mask(store(folder_ / "seg", layers), LabelScheme::brats2018());
+  };
+  EXPECT_THAT(count_regions(merged({0, 0, 2, 4})), ElementsAre(3, 1, 1));
+  EXPECT_THAT(refusal([&] { merged({0, 0, 4, 4}); }), HasSubstr("layers conflict"));
+  EXPECT_THAT(refusal([&] { merged({1, 0, 0, 1}); }), HasSubstr("is the background"));
+}
+
+TEST_F(Layouts, CasesAreNamedAfterWhatTellsThemApart) {
+  touch(
+      "same/patient01/nifti/t1.nii, same/patient02/nifti/p02_t1.nii, dated/p01/2024-01-10/t1.nii,"
+      "dated/p01/20240611/anat/t1.nii, dated/p02/2024-01-10/t1.nii, odd/p1/work/t1.nii, odd/p2/work/t1.nii,"
+      "visits/baseline/p1/t1.nii, visits/followup/p1/t1.nii, spaced/a /t1.nii");
+  EXPECT_EQ(found("same/patient01/nifti"), "patient01 unknown t1");
+  EXPECT_EQ(found("same"), "p02 unknown t1; patient01 unknown t1");
+  EXPECT_EQ(found("odd"), "p1_work unknown t1; p2_work unknown t1");
+  EXPECT_EQ(found("spaced"), "a unknown t1");
+  const auto patients = [&](const char* inner) {
+    return describe_patients(open_dataset(folder_ / inner).cases);
+  };
+  EXPECT_EQ(patients("dated"), "2 for 3 cases; for example, p01 is p01_2024-01-10, p01_20240611");
+  EXPECT_EQ(patients("visits"), "1 for 2 cases; for example, p1 is p1_baseline, p1_followup");
+}
+
+TEST(Patients, AreNamesWithoutTheirVisits) {
+  for (const char* id : {"p01_visit2", "p01-V3", "p01_tp1", "p01_2024-01-10", "p01_baseline",
+                         "p01 follow-up 2", "p01_ses-pre"})
+    EXPECT_EQ(patient_of(id), "p01") << id;
+  EXPECT_EQ(patient_of("sub-ab_ses-2"), "sub-ab");
+  for (const char* id : {"Brats18_2013_11_1", "brain_scan2", "case_001", "Phantom_0_001", "trial_visit1_p07"})
+    EXPECT_EQ(patient_of(id), id);
+}
+
+TEST_F(Layouts, BidsHasSessionsContrastAndDerivatives) {
+  for (const std::string stem :
+       {"sub-01/ses-1/anat/sub-01_ses-1", "sub-01/ses-2/anat/sub-01_ses-2", "sub-02/anat/sub-02"}) {
+    for (const char* ending : {"_FLAIR.nii.gz", "_T1w.nii.gz", "_ce-gadolinium_T1w.nii.gz"})
+      touch(stem + ending);
+    for (const char* ending : {"_dseg.nii.gz", "_desc-brain_mask.nii.gz"})
+      touch("derivatives/outlines/" + stem + ending);
+  }
+  EXPECT_EQ(found("sub-01"),
+            "sub-01_ses-1 unknown flair t1 t1ce mask; sub-01_ses-2 unknown flair t1 t1ce mask");
+  const DataSet data = open_dataset(folder_.path());
+  EXPECT_EQ(describe_patients(data.cases),
+            "2 for 3 cases; for example, sub-01 is sub-01_ses-1, sub-01_ses-2");
+  EXPECT_THAT(data.cases[2].mask_problems, ElementsAre());
+  EXPECT_THAT(data.cases[2].images.at(Modality::kT1ce).path.string(), HasSubstr("ce-gadolinium"));
+}
+
+TEST_F(Layouts, TextThatIsNotUtf8IsRefusedAtOnce) {
+  write_file(folder_ / "cases.csv", "case,t1\nM\xFCller,a.nii\n");
+  EXPECT_THAT(refusal([&] { found("cases.csv"); }), HasSubstr("line 2: is not UTF-8"));
+  touch("M\xFCller/t1.nii");
+  EXPECT_THAT(refusal([&] { found(); }), HasSubstr("UTF-8"));
 }
 
 TEST_F(Layouts, RefuseRepeatedAndUnsafeNames) {

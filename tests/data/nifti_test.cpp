@@ -120,7 +120,7 @@ TEST(Nifti, RefusesImpossibleHeadersByName) {
       {[](auto& h) { h.srow_z[3] = NAN; }, "from the scanner's origin"},
       {[](auto& h) { h.srow_z[3] = 1e20F; }, "from the scanner's origin"},
       {[](auto& h) { h.vox_offset = NAN; }, "puts the voxels"},
-      {[](auto& h) { h.vox_offset = 12; }, "puts the voxels"},
+      {[](auto& h) { h.vox_offset = -12; }, "puts the voxels"},
       {[](auto& h) { h.datatype = DT_RGB24; }, "rgb"},
       {[](auto& h) { h.datatype = DT_COMPLEX64; }, "complex"},
       {[](auto& h) { h.datatype = 77; }, "one integer or float"},

@@ -14,6 +14,11 @@ using ::testing::HasSubstr;
 
 const LabelScheme kScheme = LabelScheme::brats2018();
 
+// For images that show no brain.
+Preprocessing plain_flair(const Spacing& mm) {
+  return {{Modality::kFlair}, mm, Normalisation::kNonZero, Anatomy::kAny};
+}
+
 Preprocessing at_spacing(float mm) { return {kAllModalities.modalities, Spacing{mm, mm, mm}}; }
 
 std::int64_t count_flag(const Scan& scan, int flag) {
@@ -74,8 +79,7 @@ TEST(Scans, ResampledValuesGoBackToTheirPlaces) {
   const Case scan_case =
       store_case(folder.path(), {shuffle_axes(small_brain({40, 44, 36}, {2, 2, 2})[0], random)});
   for (const float mm : {1.0F, 1.5F, 2.0F, 3.0F, 4.0F}) {
-    Scan scan;
-    logged([&] { scan = load_scan(scan_case, {{Modality::kFlair}, Spacing{mm, mm, mm}}); });
+    const Scan scan = load_scan(scan_case, plain_flair({mm, mm, mm}));
     EXPECT_THAT(scan.spacing, ElementsAre(mm, mm, mm));
     std::vector<float> two_channels;
     for (const float value : ramp(scan.grid()).voxels) two_channels.insert(two_channels.end(), {-5, value});
@@ -90,11 +94,7 @@ TEST(Scans, ResampledValuesGoBackToTheirPlaces) {
 TEST(Scans, ImagesAreAveragedDownInPlace) {
   const ScratchFolder folder;
   const Case scan_case = store_case(folder.path(), {ramp({{12, 12, 12}, Affine::scaling({-1, 1, 1})})});
-  Scan scan;
-  EXPECT_THAT(logged([&] {
-                scan = load_scan(scan_case, {{Modality::kFlair}, Spacing{2, 2, 2}});
-              }),
-              HasSubstr("skull-stripped"));
+  const Scan scan = load_scan(scan_case, plain_flair({2, 2, 2}));
   const std::vector<float> exact = ramp(scan.grid()).voxels;
   ASSERT_EQ(exact.size(), 216U);
   const float mean = 1000 - 5.5 + 2 * 5.5 - 3 * 5.5;
@@ -133,11 +133,12 @@ TEST(Scans, ThickSlicesAreNotUpsampled) {
 TEST(Scans, NormalisationIgnoresScaleSaturationAndMissingCoverage) {
   const ScratchFolder folder;
   auto brain = small_brain();
-  const Scan clean = load_scan(store_case(folder.path(), brain), kAllModalities);
+  const Preprocessing over_all{kAllModalities.modalities, {}, Normalisation::kWithRim};
+  const Scan clean = load_scan(store_case(folder.path(), brain), over_all);
   brain[1].at(10, 10, 9) = 32767;
   for (float& value : brain[2].voxels) value *= 1e-3F;
-  std::fill_n(brain[0].voxels.begin(), brain[0].voxels.size() / 2, 0);
-  const Scan scan = load_scan(store_case(folder.path(), brain), kAllModalities);
+  std::fill_n(brain[0].voxels.begin(), brain[0].voxels.size() * 2 / 5, 0);
+  const Scan scan = load_scan(store_case(folder.path(), brain), over_all);
   ASSERT_EQ(scan.labels, clean.labels);
   int moved = 0;
   double flair_sum = 0;
@@ -205,8 +206,8 @@ class SliceLabels : public ::testing::Test {
     DataSet data = open_dataset(folder_.path());
     write_file(folder_ / "slices.csv", "case,first,last,kind\n" + rows);
     if (!rows.empty()) read_slice_notes(folder_ / "slices.csv", 1, data.cases);
-    const Scan scan = load_scan(data.cases[*CaseFinder(data.cases)(id)],
-                                {{Modality::kFlair}, Spacing{1, 1, thickness}}, kScheme);
+    const Scan scan =
+        load_scan(data.cases[*CaseFinder(data.cases)(id)], plain_flair({1, 1, thickness}), kScheme);
     std::string letters;
     for (int z = 0; z < scan.size[2]; ++z) {
       letters += "?.TD"[static_cast<int>(scan.slices[z])];
@@ -230,6 +231,18 @@ TEST_F(SliceLabels, CountAlongTheImagesOwnAxialAxis) {
   EXPECT_EQ(labels("masked", "masked,3,5"), ".....DDD..");
   EXPECT_EQ(labels("masked", "masked,5,6,drawn"), "????.D????");
   EXPECT_EQ(labels("masked", "masked,4,4,drawn\nmasked,3,5,tumour"), ".....TDT..");
+}
+
+TEST_F(SliceLabels, MayBeTypedAsRanges) {
+  EXPECT_EQ(labels("bare", "bare,1-2\nbare,9\u20139"), ".T......TT");
+  DataSet data = open_dataset(folder_.path());
+  write_file(folder_ / "ranges.csv", "case,slices\nbare,1-2; 4 to 6;9\nmasked,\n");
+  read_slice_notes(folder_ / "ranges.csv", 1, data.cases);
+  const std::vector<SliceRange> ranges = data.cases[0].slices->tumour.value();
+  ASSERT_EQ(ranges.size(), 3U);
+  EXPECT_EQ(std::pair(ranges[1].first, ranges[1].last), std::pair(3, 5));
+  EXPECT_EQ(std::pair(ranges[2].first, ranges[2].last), std::pair(8, 8));
+  EXPECT_TRUE(data.cases[1].slices->tumour.value().empty());
 }
 
 TEST_F(SliceLabels, SurviveResampling) {

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/random.h"
 #include "data/text.h"
 #include "eval/comparison.h"
 #include "eval/evaluation.h"
@@ -68,10 +69,12 @@ class Folders : public ::testing::Test {
   Path mask_file(const std::string& id) const { return masks_ / (id + ".nii.gz"); }
 
   // Seen cases are predicted perfectly, and the others two voxels off.
-  void predict(const PredictionRecord& asked) const {
-    PredictionFolder folder(masks_, asked);
+  void predict(const PredictionRecord& asked, Replace replace = Replace::kOwnResults) const {
+    PredictionFolder folder(masks_, asked, {}, replace);
     for (const std::string& id : asked.cases)
-      folder.write_case(id, plain_scan(), tumour(asked.seen.contains(id) ? 2 : 4));
+      folder.write_case(
+          id, plain_scan(),
+          {.mask = tumour(asked.seen.contains(id) ? 2 : 4), .is_seen = asked.seen.contains(id)});
     folder.finish();
   }
 
@@ -89,8 +92,8 @@ class Folders : public ::testing::Test {
 
 TEST_F(Folders, PredictWritesMasksMapsPreviewsAndVolumes) {
   PredictionFolder folder(masks_, record("one", {"a"}), {MapKind::kProbability});
-  folder.write_map("a", plain_scan(), MapKind::kProbability, Region::kCore, Volume<float>(kGrid, 0.25));
-  folder.write_case("a", plain_scan(), tumour());
+  folder.write_case("a", plain_scan(),
+                    {tumour(), {{MapKind::kProbability, Region::kCore, Volume<float>(kGrid, 0.25)}}});
   EXPECT_EQ(folder.finish().csv(), "case,whole_ml,core_ml,enhancing_ml\na,1.024,0.512,0.512\n");
   EXPECT_EQ(read_mask(mask_file("a"), LabelScheme::brats2018()).voxels, tumour().voxels);
   EXPECT_EQ(NiftiImage(masks_ / "probabilities/a_core.nii.gz").read_frame().at(1, 1, 1), 0.25);
@@ -118,16 +121,135 @@ TEST_F(Folders, AMaskThatTheUserReplacedIsNeitherOverwrittenNorRemoved) {
   const std::string corrected = contents(mask_file("a"));
   EXPECT_THAT(refusal([&] { predict(record("two", {"a"})); }), HasSubstr("a.nii.gz: is in the way"));
   EXPECT_TRUE(fs::exists(mask_file("b")));
-  predict(record("two", {"c"}));
+  predict(record("two", {"c"}), Replace::kOtherSettingsToo);
   EXPECT_EQ(contents(mask_file("a")), corrected);
 }
 
-TEST_F(Folders, AnotherModelLeavesNoOlderResult) {
+TEST_F(Folders, AnotherModelReplacesOnlyWhenToldToAndOnlyWhatItHasMade) {
   predict(record("one", {"a", "b"}));
-  PredictionFolder folder(masks_, record("two", {"b", "c"}));
-  for (const char* name : {"a.nii.gz", "b.nii.gz", "previews/a.png", "volumes.csv"})
-    EXPECT_FALSE(fs::exists(masks_ / name)) << name;
-  EXPECT_THAT(read_prediction_record(masks_)->cases, ElementsAre("b", "c"));
+  const std::string first = contents(mask_file("a")), volumes = contents(masks_ / "volumes.csv");
+  EXPECT_THAT(refusal([&] { predict(record("two", {"c"})); }), HasSubstr("add --replace"));
+  PredictionFolder(masks_, record("two", {"a", "b"}), {}, Replace::kOtherSettingsToo).finish();
+  EXPECT_EQ(contents(masks_ / "volumes.csv"), volumes);
+  EXPECT_EQ(read_prediction_record(masks_)->model, "one");
+
+  // It is killed after one of its two cases.
+  PredictionFolder(masks_, record("two", {"a", "b"}), {}, Replace::kOtherSettingsToo)
+      .write_case("b", plain_scan(), {tumour()});
+  EXPECT_EQ(contents(mask_file("a")), first);
+  EXPECT_THAT(evaluate(settings_).problems, ElementsAre(HasSubstr("a.nii.gz: is of another model")));
+  EXPECT_THAT(refusal([&] { predict(record("two", {"a"})); }), HasSubstr("add --replace"));
+  predict(record("two", {"c"}));
+  EXPECT_EQ(contents(masks_ / "volumes.csv"),
+            "case,whole_ml,core_ml,enhancing_ml,notes\nb,1.024,0.512,0.512,\nc,1.024,0.512,0.512,\n");
+}
+
+// Calls with any model, cases, scans and options, which may stop anywhere.
+TEST_F(Folders, NoSequenceOfCallsLosesAMaskThatItWasNotToldToReplace) {
+  struct Made {
+    int model, scans;
+  };
+  int refusals = 0, replacements = 0;
+  for (int seed = 0; seed < 8; ++seed) {
+    fs::remove_all(masks_);
+    Random random(seed);
+    std::map<std::string, Made> expected;
+    const auto mask_of = [](const Made& made) { return tumour(2 * made.model + made.scans); };
+    for (int call = 0; call < 10; ++call) {
+      const int model = static_cast<int>(random.below(3));
+      const Replace replace = random.below(2) == 0 ? Replace::kOwnResults : Replace::kOtherSettingsToo;
+      const std::set<std::string> ids{std::string(1, "abc"[random.below(3)]),
+                                      std::string(1, "abc"[random.below(3)])};
+      const bool went_on = Findings().attempt([&] {
+        PredictionFolder folder(masks_, record(std::to_string(model), ids), {}, replace);
+        for (const std::string& id : ids) {
+          const Made made{model, random.below(4) == 0 ? 1 : 0};
+          Scan scan = plain_scan();
+          scan.hashes[0].in_world = (made.scans + 1) << 20;
+          // Killed with the files written but not yet named.
+          if (random.below(4) == 0) return folder.write_case(id, scan, {mask_of(made)}, [](const Effect&) {});
+          folder.write_case(id, scan, {mask_of(made)});
+          if (const auto held = expected.find(id); held != expected.end()) {
+            ASSERT_EQ(held->second.scans, made.scans) << seed;
+            ASSERT_TRUE(held->second.model == model || replace == Replace::kOtherSettingsToo) << seed;
+            replacements += held->second.model != model ? 1 : 0;
+          }
+          expected[id] = made;
+        }
+        if (random.below(2) == 0) folder.finish();
+      });
+      refusals += went_on ? 0 : 1;
+      for (const auto& [id, made] : expected) {
+        ASSERT_EQ(read_mask(mask_file(id), LabelScheme::brats2018()).voxels, mask_of(made).voxels) << seed;
+        const PredictionRecord now = read_prediction_record(masks_).value();
+        ASSERT_EQ(now.outdated.contains(id), now.model != std::to_string(made.model)) << seed;
+      }
+    }
+  }
+  EXPECT_GT(refusals, 5);
+  EXPECT_GT(replacements, 5);
+}
+
+TEST_F(Folders, ASecondWriterLeavesTheFirstOnesWorkAlone) {
+  OutputFolder first(masks_, "predict", {"x"});
+  Effect publish;
+  first.write("x", "whole", [&](const Effect& effect) { publish = effect; });
+  EXPECT_EQ(FileLock(masks_ / ".gyrus-predict/lock").try_lock(), FileLock::State::kTaken);
+  EXPECT_THAT(refusal([&] { OutputFolder(masks_, "predict", {"y"}); }), HasSubstr("another process"));
+  publish();
+  EXPECT_EQ(contents(masks_ / "x"), "whole");
+}
+
+TEST_F(Folders, AnNnUnetPredictionIsReadByItsDescription) {
+  for (const char* id : {"a", "b", "c"}) {
+    Mask truth = tumour();
+    truth.at(8, 3, 3) = kWhole | kCore | kNecrosis;
+    save(truth_file(id[0] == 'c' ? "LGG" : "HGG", id), truth);
+    save(mask_file(id), truth, LabelScheme::parse("oedema=1,necrosis=2,enhancing=3"));
+  }
+  write_file(masks_ / "dataset.json",
+             R"({"labels": {"background": 0, "whole tumor": [1, 2, 4], "tumor core": [1, 4],
+                                          "enhancing tumor": [4]}, "regions_class_order": [1, 2, 3]})");
+  evaluate(settings_);
+  for (const char* region : {"whole", "core", "enhancing"})
+    EXPECT_EQ(summary()["regions"][region]["dice"]["mean"], 1);
+}
+
+TEST_F(Folders, MasksThatHoldOnlyOneAreOutlines) {
+  for (const char* id : {"a", "b", "c"}) save(mask_file(id), tumour(), LabelScheme::parse("whole=1"));
+  EXPECT_THAT(evaluate(settings_).regions, ElementsAre(Region::kWhole));
+  EXPECT_EQ(summary()["regions"]["whole"]["dice"]["mean"], 1);
+}
+
+TEST_F(Folders, AFileIsNotScoredAgainstItself) {
+  for (const char* name : {"a_seg.nii.gz", "b_seg.nii.gz"}) save(masks_ / name, tumour());
+  settings_.data = masks_;
+  EXPECT_THAT(refusal([&] { evaluate(settings_); }), HasSubstr("against itself"));
+}
+
+TEST_F(Folders, ControlsGetTheirFalseVolumeApartFromTheHeadline) {
+  write_nifti(settings_.data / "LGG/d/d_flair.nii.gz", Volume<float>(kGrid, 1), NiftiHeader::for_grid(kGrid));
+  predict(record("one", {"a", "d"}));
+  EXPECT_THAT(evaluate(settings_).problems, ElementsAre(HasSubstr("--controls")));
+  settings_.controls = scores("controls.txt", "d\n");
+  EXPECT_TRUE(evaluate(settings_).problems.empty());
+  EXPECT_NEAR(summary()["controls"]["d"]["whole_ml"].get<double>(), 1.024, 1e-9);
+  EXPECT_EQ(summary()["regions"]["whole"]["dice"]["mean"], 0.75);
+  settings_.controls = scores("controls.txt", "a\nd\n");
+  EXPECT_THAT(evaluate(settings_).problems, ElementsAre(HasSubstr("is no control")));
+}
+
+TEST_F(Folders, CompareCountsPatientsAndNotVisits) {
+  std::string better = "case,region,dice\n", worse = better, tabled = "case,patient,region,dice\n";
+  for (int patient = 1; patient <= 3; ++patient) {
+    for (int visit = 1; visit <= 3; ++visit) {
+      better += fmt::format("p{0}_visit{1},whole,0.9{0}{1}\n", patient, visit);
+      worse += fmt::format("p{}_visit{},whole,0.5\n", patient, visit);
+      tabled += fmt::format("p{}_visit{},{},whole,0.5\n", patient, visit, patient == 1 ? "x" : "y");
+    }
+  }
+  EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", worse)).at(Region::kWhole).p, 0.125);
+  EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", tabled)).at(Region::kWhole).p, 0.25);
 }
 
 TEST_F(Folders, TheSameModelAddsToItsResults) {
@@ -166,8 +288,10 @@ TEST_F(Folders, EvaluateScoresWhatPredictWasAskedForAndKeepsSeenCasesApart) {
   const std::vector<std::string> lines = split(contents(settings_.out / "cases.csv"), "\n");
   ASSERT_EQ(lines.size(), 7);
   EXPECT_EQ(lines[0],
-            "case,grade,region,dice,hd95,lesion_dice,sensitivity,specificity,truth_ml,predicted_ml");
-  EXPECT_EQ(lines[4], "c,LGG,whole,0.750000,4.000000,0.750000,0.750000,0.982143,1.024000,1.024000");
+            "case,grade,region,dice,hd95,lesion_dice,sensitivity,specificity,truth_ml,predicted_ml,lesion_"
+            "hd95,patient");
+  EXPECT_EQ(lines[4],
+            "c,LGG,whole,0.750000,4.000000,0.750000,0.750000,0.982143,1.024000,1.024000,4.000000,c");
   const nlohmann::json json = summary();
   EXPECT_EQ(json["regions"]["whole"]["dice"]["mean"], 0.75);
   EXPECT_EQ(json["grades"]["LGG"]["core"]["dice"]["mean"], 0.5);
@@ -211,7 +335,7 @@ TEST_F(Folders, WithoutARecordEveryCaseCountsAndBadOnesDoNotStopTheRest) {
 TEST_F(Folders, ACaseThatPredictFailedOnIsAMissAndABrokenTruthIsReported) {
   {
     PredictionFolder folder(masks_, record("one", {"a", "b", "c", "elsewhere"}));
-    for (const char* id : {"a", "c"}) folder.write_case(id, plain_scan(), tumour());
+    for (const char* id : {"a", "c"}) folder.write_case(id, plain_scan(), {tumour()});
   }
   write_file(truth_file("LGG", "c"), "not an image");
   const Evaluation evaluation = evaluate(settings_);
@@ -243,7 +367,7 @@ TEST_F(Folders, EvaluateReplacesOnlyAnEarlierEvaluation) {
   EXPECT_EQ(contents(settings_.out / "report.html"), "a training run's");
   fs::remove(settings_.out / "report.html");
   evaluate(settings_);
-  predict(record("two", {"b"}));
+  predict(record("two", {"b"}), Replace::kOtherSettingsToo);
   evaluate(settings_);
   EXPECT_THAT(contents(settings_.out / "cases.csv"), Not(HasSubstr("\na,")));
 }

@@ -203,7 +203,7 @@ TEST(Components, SmallOnesAreDroppedOnlyBesideALargerOne) {
   const Box speck{{0, 9, 9}, {1, 10, 10}};
   const auto cleaned = [&](const std::vector<Box>& filled, std::uint8_t flags = kWhole | kCore | kEnhancing) {
     Labels mask = boxes(grid, filled, flags);
-    drop_small_components(mask.voxels, grid);
+    drop_small_components(mask.voxels, grid, kSmallComponentMm3);
     return mask.voxels;
   };
   constexpr std::uint8_t kTumour = kWhole | kCore | kEnhancing;
@@ -212,6 +212,65 @@ TEST(Components, SmallOnesAreDroppedOnlyBesideALargerOne) {
   EXPECT_EQ(cleaned({speck}), boxes(grid, {speck}, kTumour).voxels);
   EXPECT_EQ(cleaned({}), Labels(grid).voxels);
   EXPECT_EQ(cleaned({large, speck}, kWhole | kBrain)[grid.offset(0, 9, 9)], kBrain);
+}
+
+TEST(Components, TheSizeThatIsDroppedSparesTheLesionsOfTheTrainingMasks) {
+  const Grid grid{{40, 12, 12}, Affine::scaling({2, 2, 2})};
+  const Box glioma{{0, 0, 0}, {10, 10, 10}}, speck{{11, 0, 0}, {12, 3, 1}},
+      metastasis{{30, 0, 0}, {32, 2, 2}};
+  const auto size_for = [&](const std::vector<Box>& filled) {
+    return smallest_lesion_mm3(lesion_volumes_mm3(boxes(grid, filled, kWhole).voxels, grid));
+  };
+  EXPECT_EQ(size_for({glioma, speck}), 400);
+  EXPECT_EQ(size_for({glioma, metastasis}), 32);
+  Labels mask = boxes(grid, {glioma, speck, metastasis}, kWhole);
+  const Removal removal = drop_small_components(mask.voxels, grid, 32);
+  EXPECT_EQ(mask.voxels, boxes(grid, {glioma, metastasis}, kWhole).voxels);
+  EXPECT_EQ(removal.components, 1);
+  EXPECT_EQ(removal.mm3, 24);
+}
+
+TEST(LesionScores, FollowEachChallengesRules) {
+  const Grid grid{{60, 10, 10}};
+  // Cubes of 125 and 27 mm3, five voxels apart, and one of 8 mm3 far away. Only the first is found.
+  const Box found{{0, 0, 0}, {5, 5, 5}};
+  const Labels truth = boxes(grid, {found, {{10, 0, 0}, {13, 3, 3}}, {{50, 0, 0}, {52, 2, 2}}}, kWhole);
+  const auto scores = [&](const char* challenge, const std::vector<Box>& predicted) {
+    return score_region(truth.voxels, boxes(grid, predicted, kWhole).voxels, grid, kWhole,
+                        find_edition(challenge).lesions);
+  };
+  const double diagonal = std::hypot(60, 10, 10);
+  EXPECT_DOUBLE_EQ(scores("glioma-2023", {found}).lesion_dice, 250.0 / 277);
+  EXPECT_DOUBLE_EQ(scores("meningioma", {found}).lesion_dice, 1);
+  EXPECT_DOUBLE_EQ(scores("metastases", {found}).lesion_dice, 1.0 / 3);
+  EXPECT_DOUBLE_EQ(scores("metastases", {found}).lesion_hd95, 2 * diagonal / 3);
+  EXPECT_DOUBLE_EQ(scores("meningioma", {{{1, 0, 0}, {6, 5, 5}}, {{30, 0, 0}, {31, 1, 1}}}).lesion_hd95,
+                   (1 + diagonal) / 2);
+  for (const auto& [challenge, dilations, mm3] :
+       {std::tuple("glioma-2024", 3, 20), std::tuple("paediatric-2024", 5, 10)}) {
+    EXPECT_EQ(find_edition(challenge).lesions.dilations, dilations);
+    EXPECT_EQ(find_edition(challenge).lesions.negligible_mm3, mm3);
+  }
+}
+
+TEST(LesionScores, UnlabelledVoxelsCountInNoScore) {
+  const Grid grid{{20, 10, 10}};
+  const Box tumour{{0, 0, 0}, {5, 5, 5}};
+  Labels truth = boxes(grid, {tumour}, kWhole);
+  truth.at(18, 8, 8) = kUnknown;
+  const Scores scores = score_region(
+      truth.voxels, boxes(grid, {tumour, {{18, 8, 8}, {19, 9, 9}}}, kWhole).voxels, grid, kWhole);
+  EXPECT_EQ(scores.dice, 1);
+  EXPECT_EQ(scores.lesion_dice, 1);
+  EXPECT_EQ(scores.lesion_hd95, 0);
+}
+
+TEST(Statistics, RepeatedVisitsDoNotNarrowAnInterval) {
+  const std::vector<double> once{0.5, 0.75, 1}, twice{0.5, 0.75, 1, 0.5, 0.75, 1};
+  const Estimate by_patient = estimate_mean(twice, std::vector<std::string>{"a", "b", "c", "A", "b", "c"}, 0);
+  EXPECT_EQ(by_patient.low, estimate_mean(once).low);
+  EXPECT_EQ(by_patient.high, estimate_mean(once).high);
+  EXPECT_GT(estimate_mean(twice).low, by_patient.low);
 }
 
 TEST(Statistics, WilcoxonAgreesWithScipy) {

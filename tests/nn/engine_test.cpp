@@ -26,6 +26,20 @@ TEST(Graph, ShapeErrorsNameTheOpAndBothShapes) {
   EXPECT_THAT([&] { x + weights; }, ThrowsMessage<Error>(HasSubstr("add")));
 }
 
+TEST(Graph, AnOpWithoutAGradientRuleStopsNothingInSilence) {
+  Graph graph(Mode::kTraining, DType::kF32);
+  const Tensor x = graph.input({1, 2, 2, 4}, DType::kF32), y = x + x;
+  graph.nodes().back().rules.gradient = {};
+  const Seed seed{y, graph.input(y.shape(), DType::kF32)};
+  EXPECT_TRUE(differentiate(graph, {&seed, 1}).empty());
+  x.value().is_trainable = true;
+  EXPECT_THAT(
+      [&] {
+        differentiate(graph, {&seed, 1});
+      },
+      ThrowsMessage<Error>(HasSubstr("add has no gradient rule")));
+}
+
 // Random graphs of the ops that passes and the memory plan rearrange most, with many shared tensors.
 void record_random_graph(CaseRun& run, std::uint64_t seed) {
   Random random(seed);

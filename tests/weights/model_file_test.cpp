@@ -71,7 +71,7 @@ TEST_F(ModelFileTest, RefusesValuesThatAreNotFinite) {
 TEST_F(ModelFileTest, RefusesANewerFormat) {
   const int version = kModelFormatVersion + 1;
   checked(H5Awrite(Handle(H5Aopen(Handle(open()), "format_version", H5P_DEFAULT)), H5T_NATIVE_INT, &version));
-  expect_refused("has format version 2");
+  expect_refused("has format version 3");
 }
 
 TEST_F(ModelFileTest, RefusesOtherFiles) {

@@ -10,8 +10,7 @@ std::vector<Labelling> segment_all(Learner& learner, std::span<const Example> ex
   std::vector<Labelling> predicted;
   for (const Example& example : examples) {
     const Logits logits = learner.segmenter()(*example.scan, example.grade);
-    predicted.push_back(
-        example.scan->keep(to_labels(*example.scan, logits, learner.network().spec().regions)));
+    predicted.push_back(example.scan->keep(to_labels(*example.scan, logits, learner.network().spec())));
   }
   return predicted;
 }
