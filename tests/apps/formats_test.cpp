@@ -1,4 +1,4 @@
-// Files that released versions wrote. format-1/README.md says how.
+// Files that released versions wrote. The README.md of each format's folder says how.
 #include "data/scan.h"
 #include "data/spreadsheet.h"
 #include "eval/prediction_record.h"
@@ -16,12 +16,21 @@ using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 
-class Format1 : public Commands {
+class Frozen : public Commands {
  protected:
-  void SetUp() override {
-    Commands::SetUp();
-    fs::copy(Path(GYRUS_SOURCE_DIR) / "tests/apps/format-1", ".", fs::copy_options::recursive);
+  static void unpack(const char* format) {
+    const Path fixtures = Path(GYRUS_SOURCE_DIR) / "tests/apps";
+    fs::copy(fixtures / "format-1/cases", "cases", fs::copy_options::recursive);
+    fs::copy(fixtures / format, ".", fs::copy_options::recursive | fs::copy_options::skip_existing);
     errors_of("gzip -d model.h5.gz interrupted/checkpoint.h5.gz");
+  }
+
+  static void expect_the_same_prediction() {
+    run("predict cases/a --model model.h5 --out masks --probabilities --precision fp32");
+    const auto voxels = [](const Path& file) { return NiftiImage(file).read_frame().voxels; };
+    EXPECT_THAT(voxels("masks/probabilities/a_whole.nii.gz"),
+                Pointwise(FloatNear(1e-4F), voxels("expected/a_whole.nii.gz")));
+    EXPECT_EQ(voxels("masks/a.nii.gz"), voxels("expected/a.nii.gz"));
   }
 
   static std::vector<double> losses(const Path& log) {
@@ -30,18 +39,20 @@ class Format1 : public Commands {
     for (const SheetRow& row : sheet.rows()) values.push_back(sheet.number(row, "loss"));
     return values;
   }
+};
+
+class Format1 : public Frozen {
+ protected:
+  void SetUp() override {
+    Commands::SetUp();
+    unpack("format-1");
+  }
 
   const std::string train =
       "train cases --from model.h5 --labels whole=1+2+4 --crop 16 --batch 2 --steps 12 --out ";
 };
 
-TEST_F(Format1, TheModelPredictsWhatItDid) {
-  run("predict cases/a --model model.h5 --out masks --probabilities --precision fp32");
-  const auto voxels = [](const Path& file) { return NiftiImage(file).read_frame().voxels; };
-  EXPECT_THAT(voxels("masks/probabilities/a_whole.nii.gz"),
-              Pointwise(FloatNear(1e-4F), voxels("expected/a_whole.nii.gz")));
-  EXPECT_EQ(voxels("masks/a.nii.gz"), voxels("expected/a.nii.gz"));
-}
+TEST_F(Format1, TheModelPredictsWhatItDid) { expect_the_same_prediction(); }
 
 TEST_F(Format1, TheCheckpointResumes) {
   EXPECT_THAT(errors_of(gyrus(train + "interrupted")), HasSubstr("resuming from step 6\n"));
@@ -81,6 +92,21 @@ TEST_F(Format1, ANewerCheckpointIsRefusedByItsNumber) {
   write_model_file(path, file);
   EXPECT_THAT(refused(train + "interrupted"),
               AllOf(HasSubstr(path.string()), HasSubstr("checkpoint format 2")));
+}
+
+TEST_F(Frozen, AModelOfFormat2PredictsWhatItDidAndKnowsItsCases) {
+  unpack("format-2");
+  expect_the_same_prediction();
+  EXPECT_TRUE(read_prediction_record("masks")->seen.contains("a"));
+}
+
+TEST_F(Frozen, ARunOfFormat2Resumes) {
+  unpack("format-2");
+  EXPECT_THAT(
+      errors_of(gyrus("train cases --from model.h5 --labels whole=1+2+4 --crop 16 --batch 2 --steps 400 "
+                      "--precision fp32 --out interrupted")),
+      HasSubstr("resuming from step 390\n"));
+  EXPECT_THAT(losses("interrupted/log.csv"), Pointwise(DoubleNear(1e-4), losses("expected/log.csv")));
 }
 
 }  // namespace
