@@ -53,8 +53,7 @@ void add_crops(Pool& pool, const Example& example, int volume, int count, Random
   };
   for (int i = 0; i < count && candidates.size() > 0; ++i) {
     Index3 voxel = candidates[random.below(candidates.size())];
-    for (int tries = example.is_mirror ? kBrightSpotTries : 0; tries > 0;
-         --tries) {
+    for (int tries = example.is_mirror ? kBrightSpotTries : 0; tries > 0; --tries) {
       const Index3 other = candidates[random.below(candidates.size())];
       if (brightness(other) > brightness(voxel)) voxel = other;
     }
@@ -149,10 +148,7 @@ PoolPair random_crops(std::span<const Example> examples, std::uint64_t seed, int
   for (Pool* pool : {&pools.tumour, &pools.other}) pool->anchors.reserve(examples.size() * each);
   for (int volume = 0; volume < std::ssize(examples); ++volume) {
     add_crops<is_known_tumour>(pools.tumour, examples[volume], volume, each, Random(seed, volume, 0));
-    add_crops<is_known_brain>(
-        pools.other, examples[volume], volume,
-        each,
-        Random(seed, volume, 1));
+    add_crops<is_known_brain>(pools.other, examples[volume], volume, each, Random(seed, volume, 1));
   }
   return pools;
 }

@@ -69,7 +69,7 @@ HealthyMirrors::HealthyMirrors(std::span<const Example> examples, Normalisation 
     const auto columns = mirrored_columns(example);
     if (!columns) continue;
     bytes += scans_.emplace_back(mirror(example, *columns, normalisation)).bytes();
-      examples_.emplace_back(scans_.back(), example.grade).is_mirror = true;
+    examples_.emplace_back(scans_.back(), example.grade).is_mirror = true;
   }
 }
 
