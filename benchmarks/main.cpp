@@ -2,6 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "apps/device_options.h"
@@ -18,11 +19,11 @@ namespace {
 // Keeps the latest scene and call, since benchmarks come scene by scene and each is entered several times.
 class KernelRunner {
  public:
-  explicit KernelRunner(const Compute& compute)
-      : device_(*compute.device), roofline_(measure_roofline(device_, compute.precision)) {
+  explicit KernelRunner(const Compute& compute) : device_(*compute.device) {
+    const Roofline& roofline = roofline_for(compute.precision);
     benchmark::AddCustomContext(
         "roofline",
-        fmt::format("{:.0f} GFLOP/s, {:.1f} GB/s", roofline_.flops_per_s / 1e9, roofline_.bytes_per_s / 1e9));
+        fmt::format("{:.0f} GFLOP/s, {:.1f} GB/s", roofline.flops_per_s / 1e9, roofline.bytes_per_s / 1e9));
   }
 
   void run(benchmark::State& state, const KernelBenchmark& wanted) {
@@ -40,7 +41,7 @@ class KernelRunner {
     const Cost cost = cost_of(call_->node());
     state.counters["GB/s"] = cost.bytes / seconds / 1e9;
     if (cost.flops > 0) state.counters["GFLOP/s"] = cost.flops / seconds / 1e9;
-    state.counters["roofline%"] = 100 * roofline_.least_seconds(cost) / seconds;
+    state.counters["roofline%"] = 100 * roofline_for(wanted.scene->precision).least_seconds(cost) / seconds;
     if (verdict_) state.counters["error"] = verdict_->error;
     const CallText text = describe(call_->node());
     state.SetLabel(text.shapes + " " + text.fused);
@@ -49,7 +50,13 @@ class KernelRunner {
   bool any_failed() const { return any_failed_; }
 
  private:
+  const Roofline& roofline_for(DType precision) {
+    if (!rooflines_.contains(precision)) rooflines_[precision] = measure_roofline(device_, precision);
+    return rooflines_[precision];
+  }
+
   void prepare(const KernelBenchmark& wanted) {
+    roofline_for(wanted.scene->precision);  // measured now, so that it is no part of a run
     call_.reset();
     if (current_ == nullptr || current_->scene != wanted.scene) {
       stage_ = {};
@@ -66,7 +73,7 @@ class KernelRunner {
   }
 
   Device& device_;
-  Roofline roofline_;
+  std::map<DType, Roofline> rooflines_;
   const KernelBenchmark* current_ = nullptr;
   Stage stage_{};
   std::optional<Stepper> stepper_;

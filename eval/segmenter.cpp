@@ -118,7 +118,12 @@ class Segmenter::Workspace {
   }
 
  private:
-  using Plans = std::map<std::pair<int, int>, std::unique_ptr<Plan>>;  // by image size
+  struct Lane {
+    // A CPU has one plan at a time. They use this arena in turn, since fresh memory would first be cleared.
+    Memory arena;
+    std::size_t arena_bytes = 0;
+    std::map<std::pair<int, int>, std::unique_ptr<Plan>> plans;  // by image size
+  };
 
   void upload(std::span<const std::byte> crops) {
     if (crops.size() > crop_bytes_) {
@@ -154,7 +159,8 @@ class Segmenter::Workspace {
     });
   }
 
-  Plan& plan_for(const Batches& group, Plans& plans) const {
+  Plan& plan_for(const Batches& group, Lane& lane) const {
+    auto& plans = lane.plans;
     const std::pair size{group.framing.height, group.framing.width};
     if (const auto found = plans.find(size); found != plans.end()) return *found->second;
     if (!device_.is_gpu() || plans.size() == kMostGpuPlans || device_.free_bytes() < kLeastFreeBytes)
@@ -167,6 +173,13 @@ class Segmenter::Workspace {
     mean_.record(plan->crops, volumes,
                  network(crop_images(plan->crops, volumes, size.first, size.second, network.image_form())));
     plan->program.emplace(plan->graph, device_, owner_.fusion_);
+    if (!device_.is_gpu()) {
+      if (plan->program->arena_bytes() > lane.arena_bytes) {
+        lane.arena_bytes = plan->program->arena_bytes();
+        lane.arena = device_.allocate(lane.arena_bytes);
+      }
+      plan->program->borrow_arena(lane.arena.get());
+    }
     return *(plans[size] = std::move(plan));
   }
 
@@ -176,7 +189,7 @@ class Segmenter::Workspace {
   LogitMean mean_;
   Memory crops_;  // of the whole scan
   std::size_t crop_bytes_ = 0;
-  std::vector<Plans> lanes_;  // each runs its own slices
+  std::vector<Lane> lanes_;  // each runs its own slices
 };
 
 Segmenter::Segmenter(const Network& network, const ParameterStore& store, Fusion fusion)

@@ -25,6 +25,10 @@ class Program {
   Device& device() const { return device_; }
   const MemoryPlan& plan() const { return plan_; }
   std::size_t arena_bytes() const { return plan_.bytes; }
+  // Before the first use: run in the caller's memory of at least that size, whatever it holds.
+  void borrow_arena(std::byte* memory) {
+    arena_ = Memory(memory, [](std::byte*) {});
+  }
   std::span<const Step> steps() const { return steps_; }
   // One step with its addresses, to run or time alone.
   Launch launch(std::size_t step);

@@ -19,26 +19,27 @@ namespace {
 
 using ScenePointer = std::shared_ptr<const Scene>;
 
-ScenePointer scene_of(const Workload& workload, const Compute& compute, Fusion fusion) {
-  const auto plan = [&workload, &compute, fusion] {
-    const auto run = std::make_shared<WorkloadRun>(workload, *compute.device, compute.precision,
-                                                   workload.batch_for(*compute.device), fusion);
+ScenePointer scene_of(const Workload& workload, Device& device, DType precision, Fusion fusion) {
+  const auto plan = [&workload, &device, precision, fusion] {
+    const auto run =
+        std::make_shared<WorkloadRun>(workload, device, precision, workload.batch_for(device), fusion);
     const auto fill = [run] {
       run->fill();
-      run->step().run();
+      run->run();
     };
-    return Stage{run, &run->step().program(), fill};
+    return Stage{run, &run->program(), fill};
   };
   return std::make_shared<Scene>(
-      Scene{fmt::format("{}{}", workload.name, fusion == Fusion::kOn ? "" : "_unfused"), plan});
+      Scene{fmt::format("{}{}", workload.name, fusion == Fusion::kOn ? "" : "_unfused"), plan, precision});
 }
 
-ScenePointer scene_of(const OpCase& op_case, const Compute& compute, Fusion fusion, bool is_ladder = false) {
-  const auto plan = [op_case, &compute, fusion] {
-    const auto run = std::make_shared<CaseRun>(op_case, *compute.device, compute.precision, fusion);
+ScenePointer scene_of(const OpCase& op_case, Device& device, DType precision, Fusion fusion,
+                      bool is_ladder = false) {
+  const auto plan = [op_case, &device, precision, fusion] {
+    const auto run = std::make_shared<CaseRun>(op_case, device, precision, fusion);
     return Stage{run, &run->program(), [run] { run->run(); }};
   };
-  return std::make_shared<Scene>(Scene{op_case.name, plan, is_ladder});
+  return std::make_shared<Scene>(Scene{op_case.name, plan, precision, is_ladder});
 }
 
 // A batch for `compact` from a brain of full size, which no workload assembles.
@@ -107,27 +108,47 @@ std::string KernelBenchmark::name() const {
 
 std::vector<KernelBenchmark> ladder_benchmarks(const Compute& compute) {
   std::vector<KernelBenchmark> all;
+  Device& device = *compute.device;
+  const auto add = [&](const OpCase& ladder, DType precision) {
+    std::ranges::copy(benchmarks_in(scene_of(ladder, device, precision, Fusion::kOff, true)),
+                      std::back_inserter(all));
+  };
   // The sizes are those of the multi-scale net: its MIL map, its largest activation, its parameters, and
   // a 1x1 and a 3x3 layer of its first stage.
+  const OpCase product = ladders::matrix_product_case(32 * 44 * 36, 256, 64);
+  const OpCase convolution = ladders::convolution_case({32, 44, 36, 64}, 64);
+  // A CPU's lower rungs are in fp32, and bf16 is one rung more for the products.
   for (const OpCase& ladder :
        {ladders::mil_loss_case({32, 44, 36, 1}, 10, 4), ladders::mil_loss_case({32, 256, 256, 1}, 1, 4),
-        ladders::norm_statistics_case({32, 44, 36, 256}), ladders::adam_case(8'560'384),
-        ladders::matrix_product_case(32 * 44 * 36, 256, 64), ladders::convolution_case({32, 44, 36, 64}, 64)})
-    std::ranges::copy(benchmarks_in(scene_of(ladder, compute, Fusion::kOff, true)), std::back_inserter(all));
+        ladders::norm_statistics_case({32, 44, 36, 256}), ladders::adam_case(8'560'384), product,
+        convolution})
+    add(ladder, device.is_gpu() ? compute.precision : DType::kF32);
+  if (device.is_gpu() || compute.precision == DType::kF32) return all;
+  for (const OpCase& ladder : {product, convolution})
+    add({ladder.name + "_bf16", ladder.record}, DType::kBF16);
   return all;
 }
 
 std::vector<KernelBenchmark> kernel_benchmarks(const Compute& compute) {
+  Device& device = *compute.device;
+  const DType precision = compute.precision;
   std::vector<KernelBenchmark> all;
   for (const Workload& workload : workloads())
-    std::ranges::copy(benchmarks_in(scene_of(workload, compute, Fusion::kOn)), std::back_inserter(all));
+    std::ranges::copy(benchmarks_in(scene_of(workload, device, precision, Fusion::kOn)),
+                      std::back_inserter(all));
 
   std::vector<ScenePointer> others{
-      scene_of({"batch", record_batch}, compute, Fusion::kOn),
-      scene_of({"inference", record_inference, Mode::kInference}, compute, Fusion::kOn)};
-  for (const Workload& workload : workloads()) others.push_back(scene_of(workload, compute, Fusion::kOff));
+      scene_of({"batch", record_batch}, device, precision, Fusion::kOn),
+      scene_of({"inference", record_inference, Mode::kInference}, device, precision, Fusion::kOn)};
+  for (const Workload& workload : workloads())
+    others.push_back(scene_of(workload, device, precision, Fusion::kOff));
   for (const Fusion fusion : {Fusion::kOn, Fusion::kOff}) {
-    for (const OpCase& op_case : op_cases()) others.push_back(scene_of(op_case, compute, fusion));
+    for (const OpCase& op_case : op_cases()) others.push_back(scene_of(op_case, device, precision, fusion));
+  }
+  if (!device.is_gpu()) {
+    const DType other = precision == DType::kF32 ? DType::kBF16 : DType::kF32;
+    for (const Workload& workload : workloads())
+      others.push_back(scene_of(workload, device, other, Fusion::kOn));
   }
   for (const ScenePointer& scene : others) {
     const std::vector<KernelName> lacking = lacking_benchmarks(*compute.device, all);

@@ -20,6 +20,7 @@ struct Stage {
 struct Scene {
   std::string name;
   std::function<Stage()> plan;
+  DType precision;
   bool is_ladder = false;
 };
 
@@ -35,7 +36,7 @@ struct KernelBenchmark {
 // Both lists go scene by scene, and `compute` must outlive them.
 std::vector<KernelBenchmark> ladder_benchmarks(const Compute& compute);
 // Each implementation on the costliest call that it accepts in each workload; and one that no workload uses,
-// on the first other graph that has a call for it.
+// on the first other graph that has a call for it. A CPU's kernel for another precision gets that one.
 std::vector<KernelBenchmark> kernel_benchmarks(const Compute& compute);
 
 // Rungs aside.

@@ -193,8 +193,12 @@ Kernel prepare_norm_gradient(const Call& call, Context&) {
   return kernel_of<PatchProduct<BFloat16, NormGradientSink<BFloat16>>>(call);
 }
 
-const bool fusion_registered = Kernels::add({op::ConvNormGradient::kName, "packed", accepts_norm_gradient,
-                                             prepare_norm_gradient, 1, false, bf16_alone(), true});
+const bool fusion_registered = add_for_bf16({.op = op::ConvNormGradient::kName,
+                                             .name = "packed",
+                                             .accepts = accepts_norm_gradient,
+                                             .prepare = prepare_norm_gradient,
+                                             .priority = 1,
+                                             .is_3d = true});
 #endif
 
 }  // namespace

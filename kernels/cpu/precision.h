@@ -2,6 +2,7 @@
 
 #include "kernels/bfloat16.h"
 #include "kernels/conv_call.h"
+#include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/tasks.h"
 #include "kernels/cpu/vectors.h"
 
@@ -12,7 +13,12 @@ namespace gyrus::cpu {
 inline DTypes fp32_and_bf16() {
   return has_bf16_instructions() ? DTypes{DType::kF32, DType::kBF16} : DTypes{DType::kF32};
 }
-inline DTypes bf16_alone() { return has_bf16_instructions() ? DTypes{DType::kBF16} : DTypes{}; }
+
+// Registers a kernel for bf16 alone, if this processor can run it.
+inline bool add_for_bf16(Kernels::Entry entry) {
+  entry.precisions = {DType::kBF16};
+  return !has_bf16_instructions() || Kernels::add(entry);
+}
 
 // Calls `[]<class T>() {...}` with the type of the call's activations.
 template <class Visit>

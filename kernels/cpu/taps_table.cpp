@@ -98,7 +98,7 @@ bool add() {
     return call.as<Op>().doubles && !call.addend && !call.relu &&
            (!call.bias || call.op == op::SumTaps::kName);
   };
-  return Kernels::add({Op::kName, "table", accepts, prepare<Op>, 1, false, bf16_alone()});
+  return add_for_bf16({Op::kName, "table", accepts, prepare<Op>, 1});
 }
 
 const bool registered = add<op::SumTaps>() && add<op::SpreadTaps>();

@@ -81,11 +81,8 @@ TEST(OpCases, CoverEveryOp) {
     }
   }
   ASSERT_FALSE(cpu::Kernels::all().empty());
-  for (const auto& implementation : cpu::Kernels::all()) {
-    const bool can_run =
-        implementation.precisions.contains(DType::kF32) || implementation.precisions.contains(DType::kBF16);
-    EXPECT_TRUE(covered.contains(implementation.op) || !can_run) << implementation.op;
-  }
+  for (const auto& implementation : cpu::Kernels::all())
+    EXPECT_TRUE(covered.contains(implementation.op)) << implementation.op;
 }
 
 TEST(OpCases, ComparisonFailsOnNaN) {

@@ -282,7 +282,13 @@ bool accepts(const Call& call) {
 template <class Sink>
 bool add(std::string_view op) {
   const auto prepare = [](const Call& call, Context&) { return kernel_of<BandConvolution<Sink>>(call); };
-  return Kernels::add({op, "bands", accepts, prepare, 2, op == op::Conv::kName, bf16_alone(), true});
+  return add_for_bf16({.op = op,
+                       .name = "bands",
+                       .accepts = accepts,
+                       .prepare = prepare,
+                       .priority = 2,
+                       .normalises = op == op::Conv::kName,
+                       .is_3d = true});
 }
 
 const bool registered = add<OutputSink<BFloat16>>(op::Conv::kName) &&

@@ -199,8 +199,13 @@ bool accepts(const Call& call) { return writes_plain_weights(call) && suits(as_c
 
 Kernel prepare(const Call& call, Context&) { return kernel_of<BandWeightGradient>(call); }
 
-const bool registered =
-    Kernels::add({op::ConvWeightGradient::kName, "bands", accepts, prepare, 2, true, bf16_alone(), true});
+const bool registered = add_for_bf16({.op = op::ConvWeightGradient::kName,
+                                      .name = "bands",
+                                      .accepts = accepts,
+                                      .prepare = prepare,
+                                      .priority = 2,
+                                      .normalises = true,
+                                      .is_3d = true});
 
 }  // namespace
 }  // namespace gyrus::cpu::bands
