@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "eval/json_file.h"
 #include "eval/table.h"
+#include "kernels/cpu/cpu_device.h"
 #include "nn/profiling/call_check.h"
 #include "nn/profiling/step_text.h"
 #include "nn/profiling/timing.h"
@@ -118,11 +119,20 @@ OrderedJson to_json(const DistinctCall& call, const Roofline& roofline) {
   return json;
 }
 
+// A kernel that is still on trial has a negative priority. Whoever wrote it wants to see it in the race.
+bool has_fp32_challenger(const std::string& op) {
+  return std::ranges::any_of(cpu::Kernels::all(), [&](const cpu::Kernels::Entry& entry) {
+    return entry.op == op && entry.priority < 0 && !entry.precisions.contains(DType::kBF16);
+  });
+}
+
 }  // namespace
 
 int run_bench_op(const BenchOptions& options) {
-  const ChosenWorkload chosen(options);
+  ChosenWorkload chosen(options);
   Device& device = *chosen.compute.device;
+  if (options.device.precision == "auto" && !device.is_gpu() && has_fp32_challenger(options.op))
+    chosen.compute.precision = DType::kF32;
   const std::set<std::string> names = implementations_of(device, options.op, "--op " + options.op);
   std::vector<DistinctCall> calls;
   // A new kernel seldom takes fused calls at first, so the plain ones are always there.

@@ -13,12 +13,13 @@ Kernel prepare(const Call& call, Context&) {
 
 template <class... Ops>
 bool add(portable::OpList<Ops...>, bool (*accepts)(const Call&)) {
-  return (Kernels::add({Ops::kName, "portable", accepts, prepare<Ops>, 0, false, fp32_and_bf16()}) && ...);
+  return (Kernels::add({Ops::kName, "portable", accepts, prepare<Ops>, 0, portable::kNormalisesInput<Ops>,
+                        fp32_and_bf16()}) &&
+          ...);
 }
 
-const bool registered =
-    add(portable::OpsWithEpilogue(), [](const Call&) { return true; }) &&
-    add(portable::OpsWithoutEpilogue(), [](const Call& call) { return !call.has_epilogue(); });
+const bool registered = add(portable::OpsWithEpilogue(), portable::accepts_with_epilogue) &&
+                        add(portable::OpsWithoutEpilogue(), portable::accepts_without_epilogue);
 
 }  // namespace
 }  // namespace gyrus::cpu

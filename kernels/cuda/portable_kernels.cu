@@ -23,12 +23,14 @@ Kernel prepare_portable(const Call& call, Context& context) {
 
 template <class... Ops>
 bool add_portable(portable::OpList<Ops...>, bool (*accepts)(const Call&)) {
-  return (Kernels::add({Ops::kName, "portable", accepts, prepare_portable<Ops>}) && ...);
+  return (Kernels::add(
+              {Ops::kName, "portable", accepts, prepare_portable<Ops>, 0, portable::kNormalisesInput<Ops>}) &&
+          ...);
 }
 
 const bool portable_registered =
-    add_portable(portable::OpsWithEpilogue(), [](const Call&) { return true; }) &&
-    add_portable(portable::OpsWithoutEpilogue(), [](const Call& call) { return !call.has_epilogue(); });
+    add_portable(portable::OpsWithEpilogue(), portable::accepts_with_epilogue) &&
+    add_portable(portable::OpsWithoutEpilogue(), portable::accepts_without_epilogue);
 
 }  // namespace
 }  // namespace gyrus::cuda

@@ -24,6 +24,15 @@ using OpsWithoutEpilogue =
            op::ReverseAxes, op::NormSettle, op::PixelLoss, op::SoftmaxLoss, op::UncertaintyLoss, op::Advance,
            op::Adam, op::DrawCrops, op::CropImages, op::CropTargets, op::AddLogits, op::MeanLogits>;
 
+// Whether the op's body normalises its input when a call asks for that. None measures its output.
+template <class Op>
+inline constexpr bool kNormalisesInput = std::is_same_v<Op, op::Fold>;
+
+inline bool accepts_with_epilogue(const Call& call) { return !call.output_moments; }
+inline bool accepts_without_epilogue(const Call& call) {
+  return !call.output_moments && !call.has_epilogue();
+}
+
 // The kernel that runs an op's portable body in precision T. `arguments` follow (call, measuring) in the
 // launcher's constructor.
 template <class Op, class T, class Launcher, class... Arguments>

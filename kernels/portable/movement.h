@@ -2,6 +2,7 @@
 
 #include "kernels/ops.h"
 #include "kernels/portable/launcher.h"
+#include "kernels/portable/norm.h"
 #include "kernels/portable/resample.h"
 
 namespace gyrus::portable {
@@ -81,12 +82,15 @@ template <class T, class Launcher>
 void run(const op::Fold& settings, const Call& call, Launcher& launcher) {
   const View<T> x(call.inputs[0]), y(call.outputs[0]);
   const int step = settings.step, windows = x.shape.n / y.shape.n;
+  const Normaliser norm(call.input_moments, call.input_gamma, call.input_beta);
   launcher.split_packs_at(step | x.shape.c);
   launcher.map(Packs{y.shape}, [=] GYRUS_BODY(auto at) {
     typename decltype(at)::Values total = 0;
     auto source = at;
     for (int window = 0; window < windows && source.channel >= 0; ++window, source.channel -= step) {
-      if (source.channel < x.shape.c) total += x(source, x.pixel(at.n * windows + window, at.y, at.x));
+      if (source.channel >= x.shape.c) continue;
+      const auto value = x(source, x.pixel(at.n * windows + window, at.y, at.x));
+      total += norm.moments ? relu(norm.rescale(source, norm.standardise(source, value))) : value;
     }
     y.set(at, total);
   });

@@ -23,6 +23,8 @@ struct Normaliser {
       : moments(call.inputs[op::Norm::kMoments]),
         gamma(call.inputs[op::Norm::kGamma]),
         beta(call.inputs[op::Norm::kBeta]) {}
+  Normaliser(const Operand& its_moments, const Operand& its_gamma, const Operand& its_beta)
+      : moments(its_moments), gamma(its_gamma), beta(its_beta) {}
 
   template <int W>
   GYRUS_HD Pack<W> standardise(const Site<W>& at, const Pack<W>& x) const {

@@ -113,6 +113,8 @@ void add_blocks(Cases& cases) {
 void add_fusions(Cases& cases) {
   add_unary(cases, "fused_norm_relu", [](CaseRun& run, Tensor x) { return relu(norm(run, x)); });
   add_unary(cases, "fused_norm_add_relu", [](CaseRun& run, Tensor x) { return relu(norm(run, x) + x); });
+  add_unary(cases, "fused_norm_stack",
+            [](CaseRun& run, Tensor x) { return stack_channels(relu(norm(run, x)), x.shape().n); });
   add_unary(cases, "fused_shortcut", [](CaseRun& run, Tensor x) {
     return conv(x, run.variable({x.shape().c, 1, 1, x.shape().c}), {}) + x;
   });

@@ -9,6 +9,7 @@
 
 #include "apps/command_line.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/vectors.h"
 #include "nn/checks/op_case.h"
 #include "nn/ops.h"
 #include "nn/profiling/call_check.h"
@@ -196,6 +197,23 @@ TEST(Tools, BenchOpTriesEveryImplementationAndFailsWithOne) {
   expect_says(run(command + " --json", 1),
               {"\"kernel\": \"idle\"", "\"error\": null", "\"passed\": false", "\"passed\": true"});
   cpu::Kernels::all().pop_back();
+}
+
+TEST(Tools, InferRunsTheForwardPassAlone) {
+  for (const char* workload : {"compact", "mil"}) {
+    const std::string shape = fmt::format(" {} --infer --batch 1 --size 48x48 --steps 1 --json", workload);
+    expect_says(run("bench" + shape), {R"("mode": "inference")", "mean_logit"});
+    const std::string step = run("explain" + shape);
+    EXPECT_GT(count(step, "conv.fwd"), 10);
+    for (const char* op : {"grad", "loss.", "adam.", "norm.stats"}) EXPECT_EQ(count(step, op), 0) << op;
+  }
+}
+
+TEST(Tools, AutoIsBf16WhereTheCpuHasItAndNoChosenKernelLacksIt) {
+  const std::string command = "bench compact --batch 1 --size 4x4 --steps 1";
+  expect_says(run(command), {cpu::has_bf16_instructions() ? "bf16, on CPU" : "fp32, on CPU"});
+  expect_says(run(command + " --kernel conv.wgrad=example"), {"fp32, on CPU"});
+  expect_says(run(command + " --precision bf16"), {"bf16, on CPU"});
 }
 
 TEST(Tools, SayWhatBecameOfEachChoice) {

@@ -39,6 +39,15 @@ void expect_tensor_cores_unless_fp32(const Program& program, DType precision) {
   }
 }
 
+// Our own kernels would take some of the calls that a test means for cuDNN.
+DeviceSettings cudnn_alone(bool deterministic = false) {
+  DeviceSettings settings{.deterministic = deterministic};
+  for (const std::string_view op :
+       {op::Conv::kName, op::ConvDataGradient::kName, op::ConvWeightGradient::kName})
+    settings.chosen.push_back({std::string(op), "cudnn"});
+  return settings;
+}
+
 TEST(CudnnPlans, ExistForEveryOpCase) {
   DescribedH100 device;
   for (const DType precision : kPrecisions) {
@@ -72,13 +81,13 @@ void expect_inference_plans(Device& device, const Config& config, Shape images, 
     const ParameterStore store(list, device, precision);
     Graph graph(Mode::kInference, precision, &store);
     Graph::expose(std::invoke(output_of, net(graph.input(images, precision))));
-    const int plans = count_aligned_plans(Program(graph, device));
-    EXPECT_TRUE(plans > 5 || precision != DType::kF32);  // in 16 bits our own kernels may take them all
+    EXPECT_GT(count_aligned_plans(Program(graph, device)), 5);
   }
 }
 
 TEST(CudnnPlans, ExistForInference) {
   DescribedH100 device;
+  device.configure(cudnn_alone());
   expect_inference_plans<MultiScaleNet>(device, ResNetConfig(), {32, 176, 144, 3}, std::identity());
   for (const DenseNetConfig& config :
        {DenseNetConfig::compact(), DenseNetConfig::deepscan(), DenseNetConfig::deepscan_deep()})
@@ -87,6 +96,7 @@ TEST(CudnnPlans, ExistForInference) {
 
 TEST(CudnnPlans, ExistForChannelsThatFillNoVector) {
   DescribedH100 device;
+  device.configure(cudnn_alone());
   for (const DType precision : kPrecisions) {
     for (const int inputs : {3, 12, 15, 20}) {
       for (const int outputs : {8, 12}) {
@@ -115,6 +125,7 @@ TEST(CudnnPlans, TakeTheWholeEpilogueOfInference) {
 
 TEST(CudnnPlans, NormaliseInFp16Alone) {
   DescribedH100 device;
+  device.configure(cudnn_alone());
   for (const DType precision : kPrecisions) {
     WorkloadRun run(find_workload("resnet50"), device, precision, 32);
     int normalised = 0, measured = 0, gradients = 0;
@@ -149,6 +160,9 @@ TEST(CudnnPlans, FusionSavesTrafficAndMemory) {
                  workload.gpu_batch, name_of(precision), plain.launches, fused.launches, plain.bytes / 1e9,
                  fused.bytes / 1e9, plain_peak / 1000000, fused_peak / 1000000);
       EXPECT_LT(fused.bytes, plain.bytes) << workload.name;
+      if (workload.name == "compact") {
+        EXPECT_LE(fused.bytes, 10e9);
+      }
       EXPECT_LT(fused_peak, plain_peak) << workload.name;
     }
   }
@@ -156,6 +170,7 @@ TEST(CudnnPlans, FusionSavesTrafficAndMemory) {
 
 TEST(CudnnPlans, AreRefusedForMisalignedViewsAndImpossibleShapes) {
   DescribedH100 device;
+  device.configure(cudnn_alone());
   const auto convolution = [](int offset, int output_side) {
     return Call{op::Conv::kName,
                 op::Conv{{.padding = 1}},
@@ -170,7 +185,8 @@ TEST(CudnnPlans, AreRefusedForMisalignedViewsAndImpossibleShapes) {
 
 TEST(CudnnPlans, ExistWithoutAtomicsWhenDeterministic) {
   DescribedH100 usual, strict;
-  strict.configure({.deterministic = true});
+  usual.configure(cudnn_alone());
+  strict.configure(cudnn_alone(true));
   for (const DType precision : kPrecisions) {
     for (const char* name : {"multiscale", "compact"})
       EXPECT_GT(count_aligned_plans(WorkloadRun(find_workload(name), strict, precision, 32).step().program()),
