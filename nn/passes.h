@@ -56,6 +56,7 @@ void align_rows(Graph& graph, Device& device);
 
 // All of them, in that order. Small tensors are not recomputed, since time counts for more than their memory.
 // On a GPU with memory to spare, none are.
-void fuse(Graph& graph, Device& device, std::size_t smallest_recomputed_bytes = 16 << 20);
+void fuse(Graph& graph, Device& device);
+void fuse(Graph& graph, Device& device, std::size_t smallest_recomputed_bytes);
 
 }  // namespace gyrus

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 
 from racing import Remote, Sample, race, run
 
@@ -59,8 +59,12 @@ def race_best(options, what, ours, variants, samples=None):
     """Tries each variant once. The fastest stay in memory for the rounds."""
     finalists = []
     for label, variant in variants.items():
-        timer = start(options, variant)
-        seconds, peak_bytes = timer(options.seconds)
+        try:
+            timer = start(options, variant)
+            seconds, peak_bytes = timer(options.seconds)
+        except BrokenExecutor:
+            print(f"{what}, {label}: crashed, and is left out", file=sys.stderr)
+            continue
         memory = f", {peak_bytes / 2**20:.0f} MB" if peak_bytes else ""
         print(f"{what}, {label}: {seconds * 1e3:.3f} ms{memory}", file=sys.stderr)
         finalists = sorted([*finalists, (seconds, label, timer)])

@@ -41,6 +41,7 @@ class PatchProduct {
 
  private:
   static constexpr int kMostParts = 64;
+  static constexpr int kMostRows = 64;  // of a block
 
   PatchProduct(const Call& call, const ConvCall& conv, int threads)
       : is_gradient_(conv.direction == ConvCall::Direction::kToData),
@@ -60,7 +61,7 @@ class PatchProduct {
 
   // While the weights fit a core's L2 cache, a block is one tile's rows, which stay in L1. Larger weights are
   // read once per block, so blocks grow.
-  int wanted_rows() const { return weights_.bytes() <= 512 << 10 ? kTallestTile : 64; }
+  int wanted_rows() const { return weights_.bytes() <= 512 << 10 ? kTallestTile : kMostRows; }
   int wanted_blocks() const { return divide_up(source_.count(), wanted_rows()); }
   // An even number, for two cores' sake, and none empty.
   int count_parts() const {
@@ -107,22 +108,20 @@ class PatchProduct {
       source_.template pack<W, SumOver::kChannels>({first, rows, 0, inputs}, norm_, packed);
       auto ahead = source_.lookahead({next, std::min(block_rows_, source_.count() - next), 0, inputs},
                                      pauses_in_product<W>(rows, depth(), right_.channels));
+      // A small block is multiplied sooner than memory answers, so its tiles ask for what the next one
+      // writes.
+      const int lead = block_rows_ == kTallestTile ? std::min(kTallestTile, source_.count() - next) : 0;
+      int pixels[kMostRows];
+      target_.find_pixels(first, std::span(pixels, rows + lead));
       for_each_tile<W>(rows, right_.channels, [&] GYRUS_BODY(ProductTile tile) {
         const int tile_rows = std::min(W / 2, rows - tile.row);
         const int channels = std::min(tile.strips * W, right_.channels - tile.channel);
-        int pixels[W / 2];
-        target_.find_pixels(first + tile.row, std::span(pixels, tile_rows));
-        // A small block's tile is multiplied sooner than memory answers, so it asks for the next block's.
-        int expected[W / 2];
-        const int later = std::min(first + tile.row + (block_rows_ == kTallestTile ? kTallestTile : 0),
-                                   source_.count() - tile_rows);
-        target_.find_pixels(later, std::span(expected, tile_rows));
-        sink_.expect(std::span(expected, tile_rows), tile.channel, channels);
+        sink_.expect(std::span(pixels + tile.row + lead, tile_rows), tile.channel, channels);
         alignas(64) float values[3 * W / 2 * W];
         multiply_tile<W, T>(RowsOf<W>{packed}, right_, tile, values, W / 2, false, ahead);
         for_each_vector<W>(channels, [&] GYRUS_BODY(int offset, int count) {
           sink_.template write<W>({part, first + tile.row == begin, tile.channel + offset, count,
-                                   std::span(pixels, tile_rows), values + offset * (W / 2)});
+                                   std::span(pixels + tile.row, tile_rows), values + offset * (W / 2)});
         });
       });
     }

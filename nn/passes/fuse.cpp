@@ -17,6 +17,11 @@ bool has_memory_to_spare(Graph& graph, const Device& device) {
 
 }  // namespace
 
+// 16 bits halve the activations but not Adam's state, so they must give up more for the same saving.
+void fuse(Graph& graph, Device& device) {
+  fuse(graph, device, graph.precision() == DType::kF32 ? 16 << 20 : 6 << 20);
+}
+
 void fuse(Graph& graph, Device& device, std::size_t smallest_recomputed_bytes) {
   // A user who chose a kernel for a convolution or a normalisation must not lose its calls to another op.
   const auto chosen = [&](auto... ops) { return (device.has_chosen_kernel(decltype(ops)::kName) || ...); };
