@@ -58,7 +58,7 @@ def onnx_runtime_runner(_: torch.nn.Module, onnx_file: Path, image: np.ndarray, 
 def pytorch_runner(device: str, precision: str) -> Engine:
     def make(network: torch.nn.Module, _: Path, image: np.ndarray, threads: int) -> Runner:
         dtype = predict.DTYPES[precision]
-        network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(device, dtype, memory_format=torch.channels_last)
         size = max(1, (1 << 20 if device == "cuda" else 1 << 15) // image[0, 0].size)
         batch = torch.from_numpy(image).repeat(size, 1, 1, 1).to(device, dtype, memory_format=torch.channels_last)
 
