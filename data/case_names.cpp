@@ -99,7 +99,7 @@ std::string patient_of(const std::string& id) {
     std::smatch match;
     if (!std::regex_match(id, match, with_visit)) continue;
     // In "baseline_2024-01-10" and "trial_visit1_p07" what comes first is not the patient.
-    const std::string patient = match[1];
+    std::string patient = match[1];
     const bool ends_with_visit = is_visit(id.substr(patient.size() + 1));
     if (!is_generic(patient) && !is_visit(patient) &&
         (has_digit(patient) || ends_with_visit || id.starts_with("sub-")))

@@ -27,7 +27,7 @@ std::vector<SliceRange> read_ranges(const Spreadsheet& table, const SheetRow& ro
   const bool has_ranges = first.find('-') != std::string::npos;
   std::vector<SliceRange> ranges;
   for (const std::string& text :
-       in_one_cell ? split(first, has_ranges ? ";," : ";") : std::vector{first + "-" + last}) {
+       in_one_cell ? split(first, has_ranges ? ";," : ";") : std::vector{fmt::format("{}-{}", first, last)}) {
     const auto range = parse_range(text);
     if (!range || range->first < base || range->second < range->first) throw refusal();
     ranges.push_back({range->first - base, range->second - base});

@@ -178,7 +178,7 @@ TEST_F(Layouts, EachChallengeIsKnownByItsNames) {
                                           {"BraTS-MEN-RT-0001-1_gtv", "meningioma-rt"},
                                           {"BraTS-GLI-00001-100-seg", "glioma-2024"},
                                           {"BraTS-SSA-00001-000-seg", "glioma-2023"}}) {
-    store_mask(edition + "/" + file.substr(0, file.size() - 4) + "/" + file, {0, 1});
+    store_mask(Path(edition) / file.substr(0, file.size() - 4) / file, {0, 1});
     const DataSet data = open_dataset(folder_ / edition);
     EXPECT_EQ(edition_of(data).name, edition);
     EXPECT_EQ(mask_scheme(data).text(), "whole=1") << "a lone 1 is not necrosis";
