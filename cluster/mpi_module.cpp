@@ -1,8 +1,10 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <climits>
+#include <deque>
 #include <thread>
 #include <vector>
 
@@ -31,13 +33,36 @@ void wait_patiently(MPI_Request request, std::string_view action) {
   }
 }
 
+// MPI has no bf16, which is the upper half of an fp32, so it adds up a copy in fp32.
+struct Widened {
+  std::span<std::uint16_t> halves;
+  std::vector<float> values;
+
+  explicit Widened(const Buffer& buffer)
+      : halves(reinterpret_cast<std::uint16_t*>(buffer.data), buffer.count), values(buffer.count) {
+    for (std::size_t i = 0; i < halves.size(); ++i)
+      values[i] = std::bit_cast<float>(std::uint32_t{halves[i]} << 16);
+  }
+
+  // To the nearest, and ties to even.
+  void round_back() const {
+    for (std::size_t i = 0; i < halves.size(); ++i) {
+      const auto bits = std::bit_cast<std::uint32_t>(values[i]);
+      halves[i] = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+    }
+  }
+};
+
 class HostAverager : public Averager {
  public:
   explicit HostAverager(int members) : share_(1 / static_cast<float>(members)) {}
 
   void start(const Buffer& buffer) override {
-    if (buffer.type != DType::kF32) throw Error("MPI averages fp32 only");
-    const std::span values(reinterpret_cast<float*>(buffer.data), buffer.count);
+    if (buffer.type != DType::kF32 && buffer.type != DType::kBF16)
+      throw Error("MPI averages fp32 and bf16 only");
+    const std::span<float> values = buffer.type == DType::kBF16
+                                        ? widened_.emplace_back(buffer).values
+                                        : std::span(reinterpret_cast<float*>(buffer.data), buffer.count);
     // Before the sum, while the values are in the cache and the backward pass still hides the time.
     for (float& value : values) value *= share_;
     check(MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_FLOAT, MPI_SUM,
@@ -55,6 +80,8 @@ class HostAverager : public Averager {
   void finish() override {
     check(MPI_Waitall(count(), requests_.data(), MPI_STATUSES_IGNORE), "add up gradients");
     requests_.clear();
+    for (const Widened& widened : widened_) widened.round_back();
+    widened_.clear();
   }
 
  private:
@@ -62,6 +89,7 @@ class HostAverager : public Averager {
 
   float share_;
   std::vector<MPI_Request> requests_;
+  std::deque<Widened> widened_;
 };
 
 class MpiTeam : public Team {

@@ -272,7 +272,7 @@ TEST_F(Survival, AnAttemptThatSavedNothingIsReplacedAndOtherArithmeticIsNoted) {
   run("train data --steps 2" + kTiny);
   EXPECT_FALSE(fs::exists("run/last-good.h5"));
   EXPECT_THAT(errors_of(gyrus("train data --steps 2 --no-fuse" + kTiny)), HasSubstr("Rounding differs"));
-  EXPECT_THAT(text_of("run/config.json"), HasSubstr("fp32, --no-fuse"));
+  EXPECT_THAT(text_of("run/config.json"), ContainsRegex("in (fp32|bf16), --no-fuse"));
 }
 
 TEST_F(Survival, ACheckpointThatIsDamagedOrForeignIsRefused) {

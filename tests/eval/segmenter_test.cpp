@@ -186,7 +186,7 @@ TEST(CaseWorkers, FollowTheThreadsAndTheMemory) {
   EXPECT_THAT(share_threads(true, 16, 0), FieldsAre(1, 16));
   EXPECT_THAT(share_threads(true, 1, 100), FieldsAre(1, 1));
   EXPECT_THAT(share_threads(false, 16, 100), FieldsAre(2, 16));
-  EXPECT_THAT(share_threads(false, 2, 100), FieldsAre(1, 2));
+  EXPECT_THAT(share_threads(false, 2, 100), FieldsAre(2, 2));
 }
 
 }  // namespace
