@@ -46,7 +46,6 @@ __device__ T* shared_memory() {
 }
 
 inline bool gpu_starts_kernels_early() {
-
   int gpu = 0, major = 0;
   check(cudaGetDevice(&gpu), "name the GPU");
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu), "describe the GPU");
