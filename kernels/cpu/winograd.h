@@ -67,30 +67,32 @@ GYRUS_HD void transform(const Read& read, const Write& write) {
   }
 }
 
-// Transformed values: for each of the 36 points, a matrix of rows by channels.
-struct Spectrum {
+// Transformed values: for each point, a matrix of rows by channels.
+template <int kCount>
+struct SpectrumOf {
   float* data;
   int rows, channels;
 
-  // An odd number of cache lines, so that a tile's 36 points fall into different sets of the cache.
+  // An odd number of cache lines, so that a tile's points fall into different sets of the cache.
   GYRUS_HD std::int64_t point_size() const {
     return round_up<std::int64_t>(Strips{nullptr, rows, channels}.size(), 32) + 16;
   }
-  GYRUS_HD std::int64_t size() const { return kPoints * point_size(); }
+  GYRUS_HD std::int64_t size() const { return kCount * point_size(); }
   GYRUS_HD Strips operator[](int point) const { return {data + point * point_size(), rows, channels}; }
   // Accessors for `transform`. The reader asks for the next row too, since no prefetcher follows 36 streams.
   template <int W>
   GYRUS_HD auto reader(int row, int channel) const {
-    return [start = (*this)[0].at<W>(row, channel), step = point_size()] GYRUS_BODY(int y, int x) {
+    return [start = (*this)[0].template at<W>(row, channel), step = point_size()] GYRUS_BODY(int y, int x) {
       __builtin_prefetch(start + (y * 6 + x) * step + W);
       return portable::load<W>(start + (y * 6 + x) * step);
     };
   }
   template <int W>
   GYRUS_HD auto writer(int row, int channel) const {
-    return [start = (*this)[0].at<W>(row, channel), step = point_size()] GYRUS_BODY(
+    return [start = (*this)[0].template at<W>(row, channel), step = point_size()] GYRUS_BODY(
                int y, int x, const Pack<W>& value) { portable::store(start + (y * 6 + x) * step, value); };
   }
 };
+using Spectrum = SpectrumOf<kPoints>;
 
 }  // namespace gyrus::cpu::winograd

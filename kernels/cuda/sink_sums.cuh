@@ -85,7 +85,7 @@ Kernel with_either_finisher(const SumShape& shape, Context& context, const Make&
                   finisher == Finisher::kLastBlock ? "last block" : "second launch"};
   };
   const bool guesses_last = shape.best_guess() == Finisher::kLastBlock;
-  const Kernel other = named(guesses_last ? Finisher::kSecondLaunch : Finisher::kLastBlock);
+  Kernel other = named(guesses_last ? Finisher::kSecondLaunch : Finisher::kLastBlock);
   context.other_engines.push_back({other.engine, [other] { return other; }});
   return named(shape.best_guess());
 }

@@ -3,7 +3,7 @@
 #include "kernels/conv_call.h"
 #include "kernels/cpu/bands/transforms.h"
 #include "kernels/cpu/input_norm.h"
-#include "kernels/cpu/strips.h"
+#include "kernels/cpu/winograd.h"
 
 // 3x3 and Dx3x3 convolutions in bf16, with any dilation. An output is cut into bands of four rows, a dilation
 // apart. Winograd's transform works down each column of a band, and the three taps across are a plain
@@ -135,18 +135,7 @@ GYRUS_HD void for_each_normalised_vector(int first, int channels, const InputNor
   }
 }
 
-// Transformed values: a matrix of words for each of the six points.
-struct Spectrum {
-  float* data;
-  int rows, words;
-
-  // An odd number of cache lines, so that the points fall into different sets of the cache.
-  GYRUS_HD std::int64_t point_size() const {
-    return round_up<std::int64_t>(Strips{nullptr, rows, words}.size(), 32) + 16;
-  }
-  GYRUS_HD std::int64_t size() const { return kPoints * point_size(); }
-  GYRUS_HD Strips operator[](int point) const { return {data + point * point_size(), rows, words}; }
-};
+using Spectrum = winograd::SpectrumOf<kPoints>;
 
 // Asks for the pixels that the next columns will read, a few at a time, while these are multiplied.
 class RowLookahead {
