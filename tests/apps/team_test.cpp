@@ -54,7 +54,7 @@ TEST_F(TwoProcesses, GiveTheMeanOfOneProcessesTwoHalfBatches) {
   }
   Team& team = join_team(false);
   ASSERT_EQ(team.size, 2);
-  const Compute compute = open_compute({.device = "cpu"});
+  const Compute compute = open_compute({.device = "cpu", .precision = "fp32"});
   const ExperimentOptions options{.data = "data"};
   Cohort cohort(options, 0);
   const Model start = starting_model(options, cohort, Net::kCompact);
