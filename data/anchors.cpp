@@ -9,7 +9,6 @@ namespace gyrus {
 namespace {
 
 constexpr int kMostCropsPerExample = 1024, kLeastCropsPerExample = 16;
-constexpr int kBrightSpotTries = 20;  // the brightest of so many voxels is among the brightest 5% or so
 
 bool is_known_brain(std::uint8_t label) { return (label & (kBrain | kUnknown)) == kBrain; }
 bool is_known_tumour(std::uint8_t label) { return (label & (kWhole | kUnknown)) == kWhole; }
@@ -47,16 +46,8 @@ template <bool (*kWanted)(std::uint8_t)>
 void add_crops(Pool& pool, const Example& example, int volume, int count, Random random) {
   const Candidates<kWanted> candidates(example);
   const std::vector<int> planes = planes_of(*example.scan, true);
-  const Scan& scan = *example.scan;
-  const auto brightness = [&](const Index3& at) {
-    return scan.voxels[scan.grid().offset(at[0], at[1], at[2]) * scan.channels];
-  };
   for (int i = 0; i < count && candidates.size() > 0; ++i) {
-    Index3 voxel = candidates[random.below(candidates.size())];
-    for (int tries = example.is_mirror ? kBrightSpotTries : 0; tries > 0; --tries) {
-      const Index3 other = candidates[random.below(candidates.size())];
-      if (brightness(other) > brightness(voxel)) voxel = other;
-    }
+    const Index3 voxel = candidates[random.below(candidates.size())];
     const int normal = planes[random.below(std::ssize(planes))];
     // Crops have even sizes, so their middle lies between voxels.
     const auto between = [&](int axis) { return static_cast<float>(voxel[axis]) + 0.5F; };

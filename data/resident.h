@@ -15,7 +15,6 @@ struct Example {
   Grade grade = Grade::kUnknown;
   Labelling labels;  // the scan's own, until Scan::keep gives others
   std::vector<SliceLabel> slices;
-  bool is_mirror = false;  // a healthy hemisphere and its mirror image
 
   Example(const Scan& source, Grade case_grade)
       : scan(&source), grade(case_grade), labels(source.labels), slices(source.slices) {}

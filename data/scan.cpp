@@ -109,7 +109,6 @@ SharedArray<T> Scan::keep(std::vector<T> values) const {
 }
 
 template SharedArray<std::uint8_t> Scan::keep(std::vector<std::uint8_t>) const;
-template SharedArray<std::int16_t> Scan::keep(std::vector<std::int16_t>) const;
 
 Content Scan::content() const {
   Content all;

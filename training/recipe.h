@@ -16,7 +16,7 @@ struct Recipe {
   op::Augmentation augmentation;
   std::uint64_t seed = 0;
   op::BatchPart part{};  // of the batch, that this process has
-  // A run of format 1 goes on as it began: without healthy mirrors, and with any number of crops.
+  // A run of format 1 goes on as it began: with any number of crops.
   bool is_format_1 = false;
 
   int own_batch() const { return batch / part.count; }

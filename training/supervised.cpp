@@ -8,7 +8,6 @@
 #include "eval/metrics.h"
 #include "eval/statistics.h"
 #include "training/case_pictures.h"
-#include "training/healthy_mirrors.h"
 #include "training/self_training.h"
 
 namespace gyrus {
@@ -171,11 +170,8 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   if (has_weak_labels(examples)) {
     learn_from_slice_labels(learner, examples, job.steps, course);
   } else {
-    const bool mirrors = !experiment.recipe.is_format_1;
-    const HealthyMirrors healthy(mirrors ? examples : std::vector<Example>(),
-                                 job.start.spec.preprocessing.normalisation);
-    learner.anneal(learner.pixel_lesson(mirrors ? healthy.with_examples() : examples), job.title, job.steps,
-                   course, job.curve_points, [&](double done) {
+    learner.anneal(learner.pixel_lesson(examples), job.title, job.steps, course, job.curve_points,
+                   [&](double done) {
                      // Rounded to the curve's own points, so that models with other step counts share them.
                      const int point = static_cast<int>(std::lround(done * job.curve_points));
                      if (point > 0 && point < job.curve_points)

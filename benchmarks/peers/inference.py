@@ -92,7 +92,7 @@ class Timer:
         torch.set_num_threads(threads)
         torch.set_flush_denormal(True)
         torch.backends.cudnn.benchmark = True
-        network, spacing = predict.read_model(model)
+        network, spacing, _ = predict.read_model(model)
         onnx_file = scratch / "compact.onnx"
         if engine.startswith("PyTorch"):
             make = pytorch_runner(device, engine.split()[1])
@@ -105,7 +105,7 @@ class Timer:
         self.work: list[tuple[Runner, int]] = []
         random = np.random.default_rng(0)
         for folder in folders:
-            for slices, height, width in planes_of(scans.load_scan(folder, spacing).brain.shape):
+            for slices, height, width in planes_of(scans.load_for_model(folder, spacing).brain.shape):
                 run = make(network, onnx_file, random.standard_normal((1, 20, height, width), np.float32), threads)
                 run(slices if device == "cuda" else 2 * threads)
                 self.work.append((run, slices))

@@ -22,7 +22,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 ROLES = {"weights": "weight", "bias": "bias", "gamma": "weight", "beta": "bias"}
 ROLES |= {"mean": "running_mean", "variance": "running_var"}
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-BACKGROUND, SMALL_COMPONENT_MM3 = -12, 400
+BACKGROUND = -12
 LABELS = np.array([0, 2, 1, 4], np.uint8)  # by how many of whole, core and enhancing a voxel is in
 
 
@@ -34,12 +34,12 @@ def read_model(path):
             for role, array in file["arrays"][name].items():
                 target = getattr(layer, ROLES[role])
                 target.copy_(torch.from_numpy(array[()]).permute(0, 3, 1, 2).reshape(target.shape))
-    if description["net"] != "compact" or description["knows_flips"] or len(description["regions"]) != 3:
+    if description["net"] != "compact" or description["knows_flips"] or "task" not in description:
         sys.exit(f"{path}: is not a `compact` model as `gyrus train` makes it by default")
     for name in [name for name in network.named if name + "_norm" in network.named and name not in network.units]:
         network.named[name] = fuse_conv_bn_eval(network.named[name], network.named[name + "_norm"])
         network.named[name + "_norm"] = torch.nn.Identity()
-    return network, description["spacing"]
+    return network, description["spacing"], description["smallest_lesion_mm3"]
 
 
 def plane_logits(network, volume):
@@ -61,16 +61,18 @@ def mean_logits(network, volume):
     return (total / 3).permute(3, 0, 1, 2).cpu().numpy()
 
 
-def write_mask(scan, logits, path):
+def write_mask(scan, logits, smallest_mm3, path):
     shape = [part.stop - part.start for part in scan.box]
     logits = scans.resample(np.where(scan.brain, logits, BACKGROUND), shape, [1 / ratio for ratio in scan.ratios])
     labels = LABELS[np.logical_and.accumulate(logits > 0).sum(0, dtype=np.uint8)]
     components, count = ndimage.label(labels, np.ones((3, 3, 3)))
     if count > 1:
         mm3 = np.bincount(components[labels != 0]) * np.prod(scan.source.header.get_zooms())
-        labels[(mm3 < min(SMALL_COMPONENT_MM3, mm3.max()))[components]] = 0
+        labels[(mm3 < min(smallest_mm3, mm3.max()))[components]] = 0
     mask = np.zeros(scan.source.shape, np.uint8, order="F")
-    scans.in_ras_order(mask, scan.source)[scan.box] = labels
+    padded = np.pad(scans.in_ras_order(mask, scan.source), scans.MARGIN)
+    padded[scan.box] = labels
+    scans.in_ras_order(mask, scan.source)[:] = padded[(slice(scans.MARGIN, -scans.MARGIN),) * 3]
     nibabel.save(nibabel.Nifti1Image(mask, scan.source.affine), path)
 
 
@@ -78,17 +80,17 @@ def write_mask(scan, logits, path):
 def main(data, model, out, device, precision):
     torch.backends.cudnn.allow_tf32 = False
     folders = scans.case_folders(data)
-    network, spacing = read_model(model)
+    network, spacing, smallest_mm3 = read_model(model)
     network.to(device, DTYPES[precision], memory_format=torch.channels_last)
     Path(out).mkdir()
     with ThreadPoolExecutor(2) as pool:
-        upcoming, written = pool.submit(scans.load_scan, folders[0], spacing), []
+        upcoming, written = pool.submit(scans.load_for_model, folders[0], spacing), []
         for folder, following in zip(folders, [*folders[1:], None]):
             scan = upcoming.result()
-            upcoming = following and pool.submit(scans.load_scan, following, spacing)
+            upcoming = following and pool.submit(scans.load_for_model, following, spacing)
             volume = torch.from_numpy(scan.voxels).permute(1, 2, 3, 0).to(device, DTYPES[precision])
             logits = mean_logits(network, volume.contiguous())
-            written.append(pool.submit(write_mask, scan, logits, Path(out) / f"{folder.name}.nii.gz"))
+            written.append(pool.submit(write_mask, scan, logits, smallest_mm3, Path(out) / f"{folder.name}.nii.gz"))
         for job in written:
             job.result()
 

@@ -10,6 +10,7 @@ import numpy as np
 from nibabel import orientations
 
 MODALITIES = "flair", "t1", "t1ce", "t2"
+MARGIN = 8  # voxels by which a model's box may pass the image's edge
 
 
 class Scan(NamedTuple):
@@ -50,9 +51,13 @@ def resample(volumes, shape, ratios):
     return volumes
 
 
-def z_score(volume):
-    """By an even sample of the voxels that are not zero, with its outer 0.5% pulled in."""
-    sample = volume.ravel()[:: volume.size >> 17 | 1]
+def z_score(volume, rim=None):
+    """By an even sample of the voxels that are not zero, nor `rim` from a zero, with its outer 0.5% pulled in."""
+    counted = volume
+    for axis, reach in enumerate(rim or ()):
+        padded = np.moveaxis(np.pad(volume != 0, [(reach * (a == axis),) * 2 for a in range(3)]), axis, 0)
+        counted = counted * np.moveaxis(padded[: -2 * reach] & padded[2 * reach :], 0, axis)
+    sample = counted.ravel()[:: volume.size >> 17 | 1]
     sample = sample[sample != 0]
     sample = sample.clip(*np.percentile(sample, (0.5, 99.5), method="nearest"))
     return (volume - sample.mean()) / sample.std() * (volume != 0)
@@ -63,15 +68,44 @@ def brain_box(brain):
     return tuple(slice(places[0], places[-1] + 1) for places in found)
 
 
-def load_scan(folder, spacing=None):
-    """`spacing` is the model's, along x, y and z."""
+def find_brain(volumes):
+    """The voxels that lie between bright ones along every axis. The background must be zero."""
+    bright = np.logical_or.reduce([volume >= 0.35 * np.median(volume[volume > 0]) for volume in volumes])
+    since = [np.logical_or.accumulate(bright, axis) for axis in range(3)]
+    until = [np.flip(np.logical_or.accumulate(np.flip(bright, axis), axis), axis) for axis in range(3)]
+    return np.logical_and.reduce(since + until), bright
+
+
+def box_in_step(brain, bright, periods):
+    """The brain's box, grown to an even number of periods about its centre."""
+    box = []
+    for part, places, period in zip(brain_box(bright), np.nonzero(brain), periods):
+        border = round(places.mean() + 0.637)
+        start, stop = part.start - (part.start - border) % period, part.stop + (border - part.stop) % period
+        box.append(slice(start, stop + (stop - start) % (2 * period)))
+    return tuple(box)
+
+
+def load_scan(folder):
+    """The least that a loader must do: no brain is looked for, and the voxels keep their size."""
     volumes, images = zip(*(read(folder, modality) for modality in MODALITIES))
     box = brain_box(np.logical_or.reduce([volume != 0 for volume in volumes]))
     voxels = np.stack([volume[box] for volume in volumes], dtype=np.float32)
+    return Scan(np.stack([z_score(volume) for volume in voxels]), voxels.any(0), box, [1, 1, 1], images[0])
+
+
+def load_for_model(folder, spacing):
+    """As `gyrus predict` prepares a clean scan. `spacing` is along x, y and z. The box counts from MARGIN outside."""
+    volumes, images = zip(*(read(folder, modality) for modality in MODALITIES))
+    volumes = [np.pad(volume, MARGIN) for volume in volumes]
     own = np.array(images[0].header.get_zooms())[orientations.io_orientation(images[0].affine)[:, 0].argsort()]
-    ratios = [1 if abs(ratio - 1) < 0.02 else ratio for ratio in (np.divide(spacing or own, own))[::-1]]
+    ratios = [1 if abs(ratio - 1) < 0.02 else ratio for ratio in np.divide(spacing, own)[::-1]]
+    brain, bright = find_brain(volumes)
+    box = box_in_step(brain, bright, [max(1, round(2 * ratio)) for ratio in ratios])
+    voxels = np.stack([(volume * brain)[box] for volume in volumes], dtype=np.float32)
     voxels = resample(voxels, [int(np.ceil(size / ratio - 1e-3)) for size, ratio in zip(voxels.shape[1:], ratios)], ratios)
-    return Scan(np.stack([z_score(volume) for volume in voxels]), voxels.any(0), box, ratios, images[0])
+    rim = [int(np.ceil(4 / mm - 0.2)) for mm in spacing[::-1]]
+    return Scan(np.stack([z_score(volume, rim) for volume in voxels]), voxels.any(0), box, ratios, images[0])
 
 
 class LoadTimer:

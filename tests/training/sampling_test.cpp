@@ -3,7 +3,6 @@
 #include "data/anchors.h"
 #include "data/phantom.h"
 #include "tests/support/files.h"
-#include "training/healthy_mirrors.h"
 #include "training/pacer.h"
 
 namespace gyrus::testing {
@@ -13,33 +12,6 @@ Scan phantom_scan() {
   const ScratchFolder folder;
   write_phantoms(folder.path(), {.cases = 1, .size = {32, 36, 28}, .clear_share = 1});
   return load_scan(open_dataset(folder.path()).cases[0], {{Modality::kFlair}}, LabelScheme::brats2018());
-}
-
-TEST(HealthyMirrors, ShowTheOtherSideWithoutTheTumoursDeviation) {
-  Scan scan = phantom_scan();
-  std::vector<std::int16_t> voxels = scan.voxels.to_vector();
-  std::vector<std::uint8_t> labels = scan.labels.to_vector();
-  // A bright tumour on one side, which has halved every other z-score.
-  for (std::int16_t& voxel : voxels) voxel /= 2;
-  const std::int64_t tumour = scan.grid().offset(5, 15, 12),
-                     opposite = scan.grid().offset(scan.size[0] - 6, 15, 12);
-  voxels[tumour] = 30000;
-  labels[tumour] |= kWhole;
-  const int healthy = scan.voxels[opposite];
-  scan.voxels = voxels;
-  scan.labels = labels;
-
-  std::vector<Example> examples{{scan, Grade::kHigh}};
-  const HealthyMirrors mirrors(examples, Normalisation::kInterior);
-  const Example& mirror = mirrors.with_examples().back();
-  ASSERT_TRUE(mirror.is_mirror);
-  EXPECT_EQ(mirror.labels[tumour], kBrain);
-  EXPECT_EQ(mirror.scan->voxels[tumour], mirror.scan->voxels[opposite]);
-  EXPECT_NEAR(mirror.scan->voxels[tumour] * kVoxelUnit, healthy * kVoxelUnit, 0.2);
-
-  labels[opposite] |= kWhole;
-  examples[0].labels = labels;
-  EXPECT_EQ(HealthyMirrors(examples, Normalisation::kInterior).with_examples().size(), 1U);
 }
 
 TEST(Crops, TakeNoMoreMemoryForMoreCases) {
