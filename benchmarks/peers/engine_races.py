@@ -70,6 +70,8 @@ def race_best(options, what, ours, variants, samples=None):
         finalists = sorted([*finalists, (seconds, label, timer)])
         if len(finalists) > FINALISTS:
             finalists.pop()[2].close()
+    if not finalists:
+        sys.exit(f"{what}: every peer crashed. Try other --modes, --stems or --peer-precisions")
     rivals = {label: lambda timer=timer: Sample(*timer(options.seconds)) for _, label, timer in finalists}
     row = race(what, ours, rivals, options.rounds, samples)
     for _, _, timer in finalists:

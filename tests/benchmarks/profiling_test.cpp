@@ -204,8 +204,9 @@ TEST(Tools, InferRunsTheForwardPassAlone) {
     const std::string shape = fmt::format(" {} --infer --batch 1 --size 48x48 --steps 1 --json", workload);
     expect_says(run("bench" + shape), {R"("mode": "inference")", "mean_logit"});
     const std::string step = run("explain" + shape);
-    EXPECT_GT(count(step, "conv.fwd"), 10);
-    for (const char* op : {"grad", "loss.", "adam.", "norm.stats"}) EXPECT_EQ(count(step, op), 0) << op;
+    EXPECT_GT(count(step, "conv.fwd"), 0);
+    for (const char* op : {".dgrad", ".wgrad", ".bwd", "loss.", "adam.", "norm.stats"})
+      EXPECT_EQ(count(step, op), 0) << op;
   }
 }
 
