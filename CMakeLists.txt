@@ -10,7 +10,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each layer includes only from those before it.
-set(GYRUS_LAYERS base kernels nn optim weights data eval training)
+set(GYRUS_LAYERS base kernels nn optim weights data models diagnostics eval training)
 foreach(layer ${GYRUS_LAYERS} cluster apps benchmarks)
   add_subdirectory(${layer})
 endforeach()

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "apps/command.h"
-#include "apps/teamwork.h"
+#include "apps/distributed.h"
 #include "base/memory.h"
 #include "eval/json_file.h"
 #include "kernels/cpu/cpu_device.h"

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "apps/teamwork.h"
+#include "apps/distributed.h"
 #include "base/log.h"
-#include "data/text.h"
+#include "data/tables/text.h"
 #include "kernels/open_device.h"
 
 namespace gyrus {

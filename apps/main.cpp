@@ -4,7 +4,7 @@
 #include <new>
 
 #include "apps/command_line.h"
-#include "apps/teamwork.h"
+#include "apps/distributed.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/interruption.h"
@@ -37,6 +37,6 @@ int main(int argc, char** argv) {
   gyrus::handle_interruptions();
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then reported as a full disk is
   const int status = run({argv + 1, argv + argc});
-  gyrus::leave_team(status);
+  gyrus::leave_process_group(status);
   return status;
 }

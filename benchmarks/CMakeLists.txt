@@ -1,10 +1,10 @@
 # Objects, because kernels register themselves and the tests link them too.
 add_library(gyrus_ladders OBJECT kernels/ladders/ladders.cpp)
-target_link_libraries(gyrus_ladders PUBLIC gyrus_nn)
+target_link_libraries(gyrus_ladders PUBLIC gyrus_diagnostics)
 
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp kernels/ladders/cpu_*.cpp)
 add_library(gyrus_kernel_benchmarks OBJECT ${sources})
-target_link_libraries(gyrus_kernel_benchmarks PUBLIC gyrus_optim OpenMP::OpenMP_CXX)
+target_link_libraries(gyrus_kernel_benchmarks PUBLIC gyrus_diagnostics OpenMP::OpenMP_CXX)
 
 find_package(benchmark QUIET)
 if(NOT benchmark_FOUND)

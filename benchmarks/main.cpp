@@ -8,10 +8,10 @@
 #include "apps/device_options.h"
 #include "base/log.h"
 #include "benchmarks/kernels/catalogue.h"
-#include "data/load_scans.h"
-#include "nn/profiling/call_check.h"
-#include "nn/profiling/step_text.h"
-#include "nn/profiling/timing.h"
+#include "data/preparation/load_scans.h"
+#include "diagnostics/profiling/call_check.h"
+#include "diagnostics/profiling/step_text.h"
+#include "diagnostics/profiling/timing.h"
 
 namespace gyrus::benchmarks {
 namespace {
@@ -85,7 +85,7 @@ class KernelRunner {
 
 // Reading and preprocessing a data set with its masks, as training does, at each case's own voxel size. The
 // time is for one case.
-void load_cases(benchmark::State& state, const DataSet& data) {
+void load_cases(benchmark::State& state, const Dataset& data) {
   const LabelScheme scheme = mask_scheme(data);
   while (state.KeepRunningBatch(std::ssize(data.cases))) {
     benchmark::DoNotOptimize(load_scans(data.cases, {{kModalities.begin(), kModalities.end()}}, scheme));

@@ -92,9 +92,9 @@ class HostAverager : public Averager {
   std::deque<Widened> widened_;
 };
 
-class MpiTeam : public Team {
+class MpiProcessGroup : public ProcessGroup {
  public:
-  MpiTeam() {
+  MpiProcessGroup() {
     // The process has OpenMP's threads, and only the main one calls MPI.
     int provided = MPI_THREAD_SINGLE;
     check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "start");
@@ -142,6 +142,6 @@ class MpiTeam : public Team {
 }  // namespace
 }  // namespace gyrus::cluster
 
-extern "C" [[gnu::visibility("default")]] gyrus::cluster::OpenTeam gyrus_open_team;
+extern "C" [[gnu::visibility("default")]] gyrus::cluster::OpenProcessGroup gyrus_open_process_group;
 
-gyrus::Team* gyrus_open_team() { return new gyrus::cluster::MpiTeam(); }
+gyrus::ProcessGroup* gyrus_open_process_group() { return new gyrus::cluster::MpiProcessGroup(); }

@@ -33,7 +33,7 @@ ncclResult_t leave(ncclComm_t communicator) {
 // gradient.
 class NcclAverager : public Averager {
  public:
-  NcclAverager(Team& team, Device& gpu)
+  NcclAverager(ProcessGroup& group, Device& gpu)
       : main_(static_cast<cudaStream_t>(gpu.native_stream(Stream::kMain))),
         side_(static_cast<cudaStream_t>(gpu.native_stream(Stream::kSide))) {
     gpu.synchronize();  // which also makes it this thread's GPU, the one that NCCL takes
@@ -48,8 +48,8 @@ class NcclAverager : public Averager {
 
     ncclUniqueId id{};
     ncclComm_t communicator = nullptr;
-    if (team.leads()) check(ncclGetUniqueId(&id), "make an identifier");
-    check(ncclCommInitRank(&communicator, team.size, team.from_leader(id), team.rank), "connect the GPUs");
+    if (group.leads()) check(ncclGetUniqueId(&id), "make an identifier");
+    check(ncclCommInitRank(&communicator, group.size, group.from_leader(id), group.rank), "connect the GPUs");
     communicator_.reset(communicator);
   }
 
@@ -87,6 +87,6 @@ int gyrus_count_gpus() {
   return count;
 }
 
-gyrus::Averager* gyrus_open_nccl(gyrus::Team& team, gyrus::Device& gpu) {
-  return new gyrus::cluster::NcclAverager(team, gpu);
+gyrus::Averager* gyrus_open_nccl(gyrus::ProcessGroup& group, gyrus::Device& gpu) {
+  return new gyrus::cluster::NcclAverager(group, gpu);
 }

@@ -9,13 +9,12 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 add_link_options(LINKER:--disable-new-dtags)
 
-# gyrus_layer(NAME [FOLDERS subfolder...] [PUBLIC library...] [PRIVATE library...])
-# One static library from every source file of a folder, so that a new file needs no listing.
+# gyrus_layer(NAME [EXCEPT subfolder] [PUBLIC library...] [PRIVATE library...])
+# One static library from every source file under a folder, so that a new file needs no listing.
 function(gyrus_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;PUBLIC;PRIVATE")
-  list(TRANSFORM arg_FOLDERS APPEND "/*.cpp")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${arg_FOLDERS})
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCEPT "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  list(FILTER sources EXCLUDE REGEX "^(main\\.cpp$|${arg_EXCEPT}/)")
   add_library(gyrus_${name} STATIC ${sources})
   target_include_directories(gyrus_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_features(gyrus_${name} INTERFACE cxx_std_20)

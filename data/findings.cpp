@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "data/text.h"
+#include "data/tables/text.h"
 
 namespace gyrus {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "data/tables/text.h"
 #include "data/task.h"
-#include "data/text.h"
 
 namespace gyrus {
 namespace {

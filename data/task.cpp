@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/text.h"
+#include "data/tables/text.h"
 
 namespace gyrus {
 namespace {

@@ -11,7 +11,7 @@ add_executable(segment_case segment_case.cpp)
 target_link_libraries(segment_case PRIVATE gyrus::eval)
 
 add_executable(new_op new_op/main.cpp new_op/swish_cpu.cpp)
-target_link_libraries(new_op PRIVATE gyrus::nn)
+target_link_libraries(new_op PRIVATE gyrus::diagnostics)
 
 include(CheckLanguage)
 check_language(CUDA)

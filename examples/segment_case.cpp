@@ -1,6 +1,6 @@
 // Segments one case with a trained model, and prints the volume of each region.
-#include "eval/ensemble.h"
-#include "eval/metrics.h"
+#include "eval/prediction/ensemble.h"
+#include "eval/scoring/metrics.h"
 #include "kernels/open_device.h"
 
 using namespace gyrus;

@@ -1,4 +1,4 @@
-gyrus_layer(kernels FOLDERS cpu cpu/bands PUBLIC gyrus_base PRIVATE deps::dnnl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+gyrus_layer(kernels EXCEPT cuda PUBLIC gyrus_base PRIVATE deps::dnnl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_compile_options(gyrus_kernels PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast)
 if(GYRUS_UNSANITIZED_KERNELS) # see scripts/sanitize
   target_compile_options(gyrus_kernels PRIVATE -O3 -fno-sanitize=all)

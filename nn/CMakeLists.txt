@@ -1,1 +1,1 @@
-gyrus_layer(nn FOLDERS ops passes models checks profiling PUBLIC gyrus_all_kernels PRIVATE OpenMP::OpenMP_CXX)
+gyrus_layer(nn PUBLIC gyrus_all_kernels PRIVATE OpenMP::OpenMP_CXX)

@@ -57,7 +57,7 @@ std::vector<Launch> with_exchanges(std::vector<Launch> step, const ParameterStor
       result.push_back(std::move(*next));
       if (is_exchanging)
         result.push_back(
-            launch_of("team.progress", Stream::kMain, [&averager] { averager.make_progress(); }));
+            launch_of("all_reduce.progress", Stream::kMain, [&averager] { averager.make_progress(); }));
     }
   };
   bool is_exchanging = false;
@@ -67,10 +67,10 @@ std::vector<Launch> with_exchanges(std::vector<Launch> step, const ParameterStor
     take_until(ready, std::exchange(is_exchanging, true));
     // The side stream is behind the earlier kernels of both streams.
     result.push_back(
-        launch_of("team.average", Stream::kSide, [&averager, bucket] { averager.start(bucket); }));
+        launch_of("all_reduce.average", Stream::kSide, [&averager, bucket] { averager.start(bucket); }));
   }
   take_until(update, true);
-  result.push_back(launch_of("team.finish", Stream::kMain, [&averager] { averager.finish(); }));
+  result.push_back(launch_of("all_reduce.finish", Stream::kMain, [&averager] { averager.finish(); }));
   take_until(step.end(), false);
   return result;
 }

@@ -4,9 +4,10 @@
 
 namespace gyrus {
 
-TrainingStep::TrainingStep(ParameterStore& store, const Objective& objective, Fusion fusion, Team& team)
+TrainingStep::TrainingStep(ParameterStore& store, const Objective& objective, Fusion fusion,
+                           ProcessGroup& group)
     : store_(store),
-      team_(team),
+      group_(group),
       adam_(store),
       graph_(Mode::kTraining, store.precision(), &store),
       program_(record(objective), store.device(), fusion) {}
@@ -17,13 +18,13 @@ Graph& TrainingStep::record(const Objective& objective) {
 }
 
 void TrainingStep::run() {
-  if (team_.averager && !run_with_team_) {
+  if (group_.averager && !run_distributed_) {
     std::vector<Launch> launches;
     for (std::size_t i = 0; i < program_.steps().size(); ++i) launches.push_back(program_.launch(i));
-    run_with_team_ =
-        store_.device().sequence(with_exchanges(std::move(launches), store_, adam_, *team_.averager));
+    run_distributed_ =
+        store_.device().sequence(with_exchanges(std::move(launches), store_, adam_, *group_.averager));
   }
-  run_with_team_ ? run_with_team_() : program_.run();
+  run_distributed_ ? run_distributed_() : program_.run();
   store_.mark_changed();
 }
 

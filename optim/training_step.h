@@ -4,25 +4,25 @@
 
 #include "nn/program.h"
 #include "optim/adam.h"
-#include "optim/team.h"
+#include "optim/process_group.h"
 
 namespace gyrus {
 
 // Records a batch's assembly, the forward pass and the loss. The tensor is the optimiser's op::StepState.
 using Objective = std::function<Loss(Graph& graph, Tensor step_state)>;
 
-// One whole step as one program: batch, forward, loss, backward and Adam. A team's members each have their
-// own batch, and all update by the mean of their gradients.
+// One whole step as one program: batch, forward, loss, backward and Adam. A process group's members each have
+// their own batch, and all update by the mean of their gradients.
 class TrainingStep {
  public:
   TrainingStep(ParameterStore& store, const Objective& objective, Fusion fusion = Fusion::kOn,
-               Team& team = team_of_one());
+               ProcessGroup& group = single_process());
 
   // Returns as soon as the step has been handed to the device.
   void run();
 
   ParameterStore& store() { return store_; }
-  Team& team() { return team_; }
+  ProcessGroup& group() { return group_; }
   Adam& adam() { return adam_; }
   Program& program() { return program_; }
   // Parameters, gradients, moments, activations and workspaces.
@@ -32,11 +32,11 @@ class TrainingStep {
   Graph& record(const Objective& objective);
 
   ParameterStore& store_;
-  Team& team_;
+  ProcessGroup& group_;
   Adam adam_;
   Graph graph_;
   Program program_;
-  std::function<void()> run_with_team_;
+  std::function<void()> run_distributed_;
 };
 
 }  // namespace gyrus

@@ -1,1 +1,1 @@
-gyrus_layer(training FOLDERS weak PUBLIC gyrus_eval gyrus_optim PRIVATE nlohmann_json::nlohmann_json deps::deflate)
+gyrus_layer(training PUBLIC gyrus_eval gyrus_diagnostics PRIVATE nlohmann_json::nlohmann_json deps::deflate)

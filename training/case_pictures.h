@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "eval/picture.h"
+#include "eval/reports/picture.h"
 
 namespace gyrus {
 

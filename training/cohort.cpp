@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "data/case_names.h"
-#include "data/load_scans.h"
-#include "data/text.h"
+#include "data/layouts/case_names.h"
+#include "data/preparation/load_scans.h"
+#include "data/tables/text.h"
 
 namespace gyrus {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "data/cache_folder.h"
-#include "data/resident.h"
-#include "data/splits.h"
+#include "data/cache/cache_folder.h"
+#include "data/sampling/resident.h"
+#include "data/tables/splits.h"
 #include "training/options.h"
 
 namespace gyrus {
@@ -20,7 +20,7 @@ struct Fold {
 
 // The cases of an experiment: found, checked, split and loaded.
 struct Cohort {
-  DataSet data;
+  Dataset data;
   LabelScheme scheme;
   std::vector<Fold> folds;
   std::optional<CacheFolder> cache;

@@ -4,29 +4,30 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/case_names.h"
+#include "data/layouts/case_names.h"
 #include "data/parallel.h"
-#include "data/text.h"
-#include "optim/step_check.h"
-#include "optim/trials.h"
+#include "data/tables/text.h"
+#include "diagnostics/step_check.h"
+#include "diagnostics/trials.h"
 #include "training/starting_model.h"
 
 namespace gyrus {
 namespace {
 
 // What can be refused before any scan is read.
-const ExperimentOptions& checked(const ExperimentOptions& options, Team& team, const Experiment::Kind& kind) {
-  if (kind.needed_grades.size() > 1 && options.batch > 0 && options.batch < kind.least_batch() * team.size) {
+const ExperimentOptions& checked(const ExperimentOptions& options, ProcessGroup& group,
+                                 const Experiment::Kind& kind) {
+  if (kind.needed_grades.size() > 1 && options.batch > 0 && options.batch < kind.least_batch() * group.size) {
     throw InputError(
         "--batch {} is too small to hold tumour and other samples of both grades. Use at least {}",
-        options.batch, kind.least_batch() * team.size);
+        options.batch, kind.least_batch() * group.size);
   }
   const std::string work = fmt::format("{} {} {}", options.shard, options.fold.value_or(-1), options.dry_run);
-  if (team.from_leader(work) != work)
+  if (group.from_leader(work) != work)
     throw InputError(
         "processes that train together need the same --fold, --shard and --dry-run. Add --alone if each has "
         "its own work");
-  if (team.leads() && !options.dry_run) require_writable_folder(options.out);
+  if (group.leads() && !options.dry_run) require_writable_folder(options.out);
   return options;
 }
 
@@ -94,12 +95,12 @@ std::size_t room_for_a_step(const Device& device, std::span<const Scan> scans) {
 }
 
 // All that may change between the calls of a run and yet changes its last bits.
-std::string describe_arithmetic(const Compute& compute, const Team& team) {
+std::string describe_arithmetic(const Compute& compute, const ProcessGroup& group) {
   const Device& device = *compute.device;
   std::string text =
       fmt::format("gyrus {} on {} in {}", GYRUS_VERSION, device.is_gpu() ? device.description() : "the CPU",
                   name_of(compute.precision));
-  if (team.size > 1) text += fmt::format(", {} processes", team.size);
+  if (group.size > 1) text += fmt::format(", {} processes", group.size);
   if (compute.fusion == Fusion::kOff) text += ", --no-fuse";
   if (device.is_gpu() && device.settings().deterministic) text += ", --deterministic";
   for (const KernelName& choice : device.settings().chosen)
@@ -107,18 +108,18 @@ std::string describe_arithmetic(const Compute& compute, const Team& team) {
   return text;
 }
 
-// A lesson for planning and timing: the first scan, taken as clear. It lies where a fold's scans will,
+// A stage for planning and timing: the first scan, taken as clear. It lies where a fold's scans will,
 // since a step that the host crops takes longer.
-Lesson stand_in_lesson(const Learner& learner, const Cohort& cohort) {
+Stage stand_in_stage(const Trainer& trainer, const Cohort& cohort) {
   const bool all_fit = std::ranges::all_of(cohort.folds, [&](const Fold& fold) {
-    return ResidentScans::fit_on_gpu(*learner.compute().device, cohort.examples(fold.split.train));
+    return ResidentScans::fit_on_gpu(*trainer.compute().device, cohort.examples(fold.split.train));
   });
   const Scan& scan = cohort.scans[0];
   std::vector<Example> examples{{scan, Grade::kUnknown}};
   std::vector<std::uint8_t> clear = scan.labels.to_vector();
   for (std::uint8_t& label : clear) label &= kBrain;
   examples[0].labels = std::move(clear);
-  return learner.pixel_lesson(examples, 0, all_fit ? Placement::kWhereTheyFit : Placement::kOnHost);
+  return trainer.pixel_stage(examples, 0, all_fit ? Placement::kWhereTheyFit : Placement::kOnHost);
 }
 
 }  // namespace
@@ -130,25 +131,26 @@ int steps_within(double seconds, double scans, const Pace& pace) {
       std::clamp(std::max(seconds - scans * pace.scan, seconds / 2) / pace.step, 1.0, 1e9));
 }
 
-Experiment::Experiment(const ExperimentOptions& given, const Compute& on, Team& with, const Kind& kind)
+Experiment::Experiment(const ExperimentOptions& given, const Compute& on, ProcessGroup& with,
+                       const Kind& kind)
     : kind_(kind),
       is_format_1_(read_earlier_run(given, with).is_format_1),
       options(checked(given, with, kind)),
       compute(on),
-      team(with),
+      group(with),
       shard(parse_shard(options.shard)),
       cohort(options, kind.folds, is_format_1_),
       assignment(cohort.folds, shard),
       start(load_inputs(options, cohort, kind, is_format_1_)),
-      folder(options, cohort, start, team, is_format_1_),
+      folder(options, cohort, start, group, is_format_1_),
       recipe(settle_recipe()) {
   require_step_matches_cpu(name(start.spec.net), compute);
 }
 
 StepMemory Experiment::memory_for(const Recipe& candidate) const {
-  Learner learner(start, compute, candidate);
-  return kind_.trains_classifier ? memory_to_classify(learner)
-                                 : memory_to_train(learner, stand_in_lesson(learner, cohort));
+  Trainer trainer(start, compute, candidate);
+  return kind_.trains_classifier ? memory_to_classify(trainer)
+                                 : memory_to_train(trainer, stand_in_stage(trainer, cohort));
 }
 
 Recipe Experiment::settle_recipe() {
@@ -157,28 +159,28 @@ Recipe Experiment::settle_recipe() {
     return options.crop > 0 ? options.crop : default_crop(cohort.scans, on_gpu);
   });
   const int batch = folder.derived("batch", [&] { return choose_batch(crop); });
-  if (batch % team.size != 0 || batch < kind_.least_batch() * team.size) {
+  if (batch % group.size != 0 || batch < kind_.least_batch() * group.size) {
     throw InputError(
         "this run's batch of {} cannot be shared by {} processes. Each needs an equal part, of at least {}. "
         "Use another number of them, or start a run with another --batch",
-        batch, team.size, kind_.least_batch());
+        batch, group.size, kind_.least_batch());
   }
   Recipe settled = make_recipe(options, start.spec, batch, crop);
   settled.is_format_1 = is_format_1_;
-  settled.part = {team.rank, team.size};
+  settled.part = {group.rank, group.size};
   return settled;
 }
 
 int Experiment::choose_batch(int crop) const {
   const bool on_gpu = compute.device->is_gpu();
-  const std::size_t room = room_for_a_step(*compute.device, cohort.scans) / (on_gpu ? 1 : team.local_size);
+  const std::size_t room = room_for_a_step(*compute.device, cohort.scans) / (on_gpu ? 1 : group.local_size);
   const std::size_t host_room = available_memory();
   const int least = kind_.least_batch();
   const auto fits = [&](int samples) {
     const StepMemory needed = memory_for(make_recipe(options, start.spec, samples, crop));
     return on_gpu ? needed.device <= room && needed.host <= host_room : needed.device + needed.host <= room;
   };
-  const int wanted = options.batch > 0 ? std::max(options.batch / team.size, least)
+  const int wanted = options.batch > 0 ? std::max(options.batch / group.size, least)
                                        : std::max(default_batch(start.spec.net, on_gpu), least);
 
   // From below, since a step that is far too large cannot even be planned.
@@ -186,24 +188,24 @@ int Experiment::choose_batch(int crop) const {
   while (fitting > 0 && !fits(fitting)) fitting = fitting > least ? std::max(fitting / 2, least) : 0;
   while (fitting >= 64 && fitting < wanted && fits(std::min(2 * fitting, wanted)))
     fitting = std::min(2 * fitting, wanted);
-  fitting = -team.largest(-fitting);
+  fitting = -group.largest(-fitting);
   if (fitting == 0) {
     throw InputError(
         "not even a batch of {} fits into the {} MB that are free. Use more memory, a smaller --crop or a "
         "smaller net",
-        least * team.size, room >> 20);
+        least * group.size, room >> 20);
   }
   if (options.batch > 0 && fitting < wanted) {
     throw InputError("--batch {} does not fit into the {} MB of memory that are free. --batch {} does",
-                     options.batch, room >> 20, fitting * team.size);
+                     options.batch, room >> 20, fitting * group.size);
   }
-  return options.batch > 0 ? options.batch : fitting * team.size;
+  return options.batch > 0 ? options.batch : fitting * group.size;
 }
 
 Pace Experiment::measure_pace() const {
-  Learner learner(start, compute, recipe);
-  const Lesson lesson = stand_in_lesson(learner, cohort);
-  TrainingStep step(learner.store(), lesson.objective(), compute.fusion, team);
+  Trainer trainer(start, compute, recipe);
+  const Stage stage = stand_in_stage(trainer, cohort);
+  TrainingStep step(trainer.store(), stage.objective(), compute.fusion, group);
   constexpr double kMargin = 1.08;  // for checkpoints, reports, and a machine that slows under load
   const double seconds = kMargin * time_step(step, std::min(options.minutes * 60 / 15, 30.0));
   return {.step = seconds, .scan = seconds * steps_per_scan()};
@@ -246,7 +248,7 @@ std::string Experiment::describe_plan(const std::string& plan) const {
       describe_patients(cohort.data.cases), name(start.spec.net),
       Network(start.spec).parameters().trainable_count(), compute.device->description(),
       name_of(compute.precision), plan, recipe.batch, recipe.framing.height, recipe.framing.width,
-      team.size > 1 ? fmt::format(", shared by {} processes", team.size) : "");
+      group.size > 1 ? fmt::format(", shared by {} processes", group.size) : "");
 }
 
 std::optional<int> Experiment::begin(const std::function<int()>& choose_steps,
@@ -254,12 +256,12 @@ std::optional<int> Experiment::begin(const std::function<int()>& choose_steps,
   const auto steps = [&] { return folder.derived("steps", choose_steps); };
   if (const int planned = steps(); options.dry_run) {
     const StepMemory needed = memory_for(recipe);
-    if (team.leads())
+    if (group.leads())
       fmt::print("{}\nMemory:  {} MB for a step, and up to {} MB on the host for checkpoints\n",
                  describe_plan(describe(planned)), needed.device >> 20, needed.host >> 20);
     return std::nullopt;
   }
-  folder.commit(assignment.names(), describe_arithmetic(compute, team));
+  folder.commit(assignment.names(), describe_arithmetic(compute, group));
   recipe = settle_recipe();
   log_line(describe_plan(describe(steps())));
   return steps();
@@ -298,7 +300,7 @@ bool Experiment::is_finished(const Path& model_folder, const std::function<bool(
     warn("{}: its model or scores are damaged or gone, and are made again", model_folder.string());
     return false;
   };
-  if (!team.from_leader(team.leads() && has_results(model_folder, false) && is_sound())) return false;
+  if (!group.from_leader(group.leads() && has_results(model_folder, false) && is_sound())) return false;
   inform("{}: is finished, and is not trained again", model_folder.string());
   return true;
 }

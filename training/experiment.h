@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
-#include "training/assignment.h"
-#include "training/learner.h"
-#include "training/run_folder.h"
+#include "training/run/assignment.h"
+#include "training/run/run_folder.h"
 #include "training/step_memory.h"
+#include "training/trainer.h"
 
 namespace gyrus {
 
@@ -34,7 +34,7 @@ class Experiment {
     int least_batch() const { return needed_grades.size() > 1 ? 4 : 2; }
   };
 
-  Experiment(const ExperimentOptions& options, const Compute& compute, Team& team, const Kind& kind);
+  Experiment(const ExperimentOptions& options, const Compute& compute, ProcessGroup& group, const Kind& kind);
 
   // Trains for a moment on a copy of the starting model.
   Pace measure_pace() const;
@@ -54,7 +54,7 @@ class Experiment {
                            const std::function<std::string(int steps)>& describe);
 
   // Whether this process gathers the results of all jobs, once its own work is done.
-  bool joins_results() const { return team.leads() && options.shard.empty(); }
+  bool joins_results() const { return group.leads() && options.shard.empty(); }
   // For a process that does not: says how to go on. Returns the exit status.
   int leave_results() const;
 
@@ -64,7 +64,7 @@ class Experiment {
   // If it `is_final`, refuses a model that is damaged.
   static bool has_results(const Path& model_folder, bool is_final);
   // Says so if it is. A damaged model is not, and is made again from its checkpoint. Nor is one whose other
-  // results are not `whole`. Every member of the team must ask.
+  // results are not `whole`. Every member of the process group must ask.
   bool is_finished(const Path& model_folder, const std::function<bool()>& whole = {}) const;
 
   // The model with these cases recorded as seen, and with the post-processing that suits their lesions.
@@ -78,7 +78,7 @@ class Experiment {
  public:
   const ExperimentOptions& options;
   const Compute& compute;
-  Team& team;
+  ProcessGroup& group;
   const Shard shard;
   Cohort cohort;
   Assignment assignment;  // an experiment with arms replaces it before it begins

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eval/network.h"
+#include "models/network.h"
 #include "training/options.h"
 
 namespace gyrus {

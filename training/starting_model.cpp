@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "eval/find_models.h"
-#include "eval/network.h"
+#include "eval/prediction/find_models.h"
+#include "models/network.h"
 #include "weights/imagenet.h"
 
 namespace gyrus {
 namespace {
 
 // Those of `usual` that the data set has at all. A single case that lacks one is refused when it is loaded.
-std::vector<Modality> choose_modalities(const ExperimentOptions& options, const DataSet& data,
+std::vector<Modality> choose_modalities(const ExperimentOptions& options, const Dataset& data,
                                         std::vector<Modality> usual) {
   if (!options.modalities.empty()) return parse_modalities(options.modalities);
   const auto is_absent = [&](Modality modality) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eval/model.h"
+#include "models/model.h"
 #include "training/cohort.h"
 
 namespace gyrus {

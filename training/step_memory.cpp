@@ -11,19 +11,19 @@ std::size_t host_copies(const ParameterStore& store, int further_sets) {
 
 }  // namespace
 
-StepMemory memory_to_train(Learner& learner, const Lesson& lesson) {
-  const TrainingStep step(learner.store(), lesson.objective(), learner.compute().fusion);
-  return {step.peak_bytes(), host_copies(learner.store(), 1)};  // self-training keeps its last round's
+StepMemory memory_to_train(Trainer& trainer, const Stage& stage) {
+  const TrainingStep step(trainer.store(), stage.objective(), trainer.compute().fusion);
+  return {step.peak_bytes(), host_copies(trainer.store(), 1)};  // self-training keeps its last round's
 }
 
-StepMemory memory_to_classify(Learner& learner) {
-  const Compute& compute = learner.compute();
-  const ResNetConfig config = resnet_config(learner.network());
+StepMemory memory_to_classify(Trainer& trainer) {
+  const Compute& compute = trainer.compute();
+  const ResNetConfig config = resnet_config(trainer.network());
   ParameterList parameters;
   const ResNetClassifier classifier(parameters, config, 1);
   ParameterStore store(parameters, *compute.device, compute.precision);
   const Objective objective = [&](Graph& graph, Tensor) {
-    const Recipe& recipe = learner.recipe();
+    const Recipe& recipe = trainer.recipe();
     const Tensor logits = classifier(
         graph.input({recipe.own_batch(), recipe.framing.height, recipe.framing.width, config.input_channels},
                     compute.precision));
@@ -31,7 +31,7 @@ StepMemory memory_to_classify(Learner& learner) {
   };
   Graph validation(Mode::kInference, compute.precision, &store);
   Graph::expose(objective(validation, Tensor()).value);
-  return {learner.store().bytes() + TrainingStep(store, objective, compute.fusion).peak_bytes() +
+  return {trainer.store().bytes() + TrainingStep(store, objective, compute.fusion).peak_bytes() +
               Program(validation, *compute.device, compute.fusion).arena_bytes(),
           host_copies(store, 1)};  // the best so far
 }

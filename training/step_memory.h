@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "training/learner.h"
+#include "training/trainer.h"
 
 // What training will take, from plans alone, so that a batch can be refused before it starts.
 namespace gyrus {
@@ -12,8 +12,8 @@ struct StepMemory {
   std::size_t host = 0;  // the copies of the weights that are kept to fall back on, and made for a checkpoint
 };
 
-StepMemory memory_to_train(Learner& learner, const Lesson& lesson);
+StepMemory memory_to_train(Trainer& trainer, const Stage& stage);
 // The largest stage of `weak`: the whole ResNet-50, with validation and early stopping.
-StepMemory memory_to_classify(Learner& learner);
+StepMemory memory_to_classify(Trainer& trainer);
 
 }  // namespace gyrus

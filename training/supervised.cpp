@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "base/progress.h"
-#include "data/spreadsheet.h"
-#include "eval/metrics.h"
-#include "eval/statistics.h"
+#include "data/tables/spreadsheet.h"
+#include "eval/scoring/metrics.h"
+#include "eval/scoring/statistics.h"
 #include "training/case_pictures.h"
-#include "training/self_training.h"
+#include "training/weak/self_training.h"
 
 namespace gyrus {
 namespace {
@@ -73,14 +73,14 @@ bool has_final_scores(const TrainingJob& job, const Cohort& cohort) {
 }
 
 // Replaces the scores from `progress` on, which a resumed job may have made before, and writes them all.
-Labellings score(Learner& learner, const Cohort& cohort, const TrainingJob& job, int progress,
+Labellings score(Trainer& trainer, const Cohort& cohort, const TrainingJob& job, int progress,
                  std::vector<CaseDice>& scores) {
   Progress shown("scoring", "cases");
   std::erase_if(scores, [=](const CaseDice& result) { return result.progress >= progress; });
   Labellings predicted;
   for (const int index : job.test) {
     if (!can_be_scored(cohort.scans[index])) continue;
-    const Logits logits = learner.segmenter()(cohort.scans[index], cohort.data.cases[index].grade,
+    const Logits logits = trainer.segmenter()(cohort.scans[index], cohort.data.cases[index].grade,
                                               {.all_planes = progress % 100 == 0});
     const auto& labels = predicted[index] =
         cohort.scans[index].keep(to_labels(cohort.scans[index], logits, job.start.spec));
@@ -114,12 +114,12 @@ void add_overlays(Report& report, const Cohort& cohort, const std::vector<CaseDi
     report.picture(picture.png, picture.caption);
 }
 
-Report report_so_far(const TrainingJob& job, const Journal& journal, bool is_finished) {
+Report report_so_far(const TrainingJob& job, const TrainingLog& training_log, bool is_finished) {
   Report report(fmt::format("Training: {}", job.folder.string()));
   report.paragraph(fmt::format(
-      "A {} net on {} cases: {} steps{}", name(job.start.spec.net), job.train.size(), journal.steps(),
+      "A {} net on {} cases: {} steps{}", name(job.start.spec.net), job.train.size(), training_log.steps(),
       is_finished ? "." : fmt::format(" of about {}. Reload this page for more.", job.steps)));
-  report.heading("Curve").chart(journal.chart("Loss"));
+  report.heading("Curve").chart(training_log.chart("Loss"));
   return report;
 }
 
@@ -151,11 +151,11 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   const auto budget = job.folds_left > 0 ? experiment.budget_for_a_fold(job.folds_left, job.steps,
                                                                         static_cast<double>(job.test.size()))
                                          : std::nullopt;
-  const bool leads = experiment.team.leads();
-  Learner learner(job.start, experiment.compute, experiment.recipe);
-  Course course(
+  const bool leads = experiment.group.leads();
+  Trainer trainer(job.start, experiment.compute, experiment.recipe);
+  TrainingRun training_run(
       experiment, job.start, {job.folder},
-      [&](const Journal& now) {
+      [&](const TrainingLog& now) {
         write_file(job.folder / kReportFile, report_so_far(job, now, false).html());
         if (job.on_refresh) job.on_refresh(now.chart(job.title));
       },
@@ -163,32 +163,32 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   // Scores are written as they come, and so before any checkpoint that is past them.
   std::vector<CaseDice> scores;
   // Without a curve, all can be made again.
-  if (leads && course.is_resumed() && job.curve_points > 1) scores = read_scores(job.folder, cohort);
-  if (leads && job.scores_start && scores.empty()) score(learner, cohort, job, 0, scores);
+  if (leads && training_run.is_resumed() && job.curve_points > 1) scores = read_scores(job.folder, cohort);
+  if (leads && job.scores_start && scores.empty()) score(trainer, cohort, job, 0, scores);
 
   const std::vector<Example> examples = cohort.examples(job.train);
   if (has_weak_labels(examples)) {
-    learn_from_slice_labels(learner, examples, job.steps, course);
+    learn_from_slice_labels(trainer, examples, job.steps, training_run);
   } else {
-    learner.anneal(learner.pixel_lesson(examples), job.title, job.steps, course, job.curve_points,
+    trainer.anneal(trainer.pixel_stage(examples), job.title, job.steps, training_run, job.curve_points,
                    [&](double done) {
                      // Rounded to the curve's own points, so that models with other step counts share them.
                      const int point = static_cast<int>(std::lround(done * job.curve_points));
                      if (point > 0 && point < job.curve_points)
-                       score(learner, cohort, job, 100 * point / job.curve_points, scores);
+                       score(trainer, cohort, job, 100 * point / job.curve_points, scores);
                    });
   }
   if (!leads) return;
 
-  const Labellings predicted = score(learner, cohort, job, 100, scores);
+  const Labellings predicted = score(trainer, cohort, job, 100, scores);
   scores = read_scores(job.folder, cohort);  // with the digits that a resumed job has
-  Report report = report_so_far(job, course.journal(), true);
+  Report report = report_so_far(job, training_run.training_log(), true);
   if (!scores.empty()) {
     report.heading("Dice").table(dice_table(scores)).chart(dice_chart(cohort, scores)).heading("Cases");
     add_overlays(report, cohort, scores, predicted);
   }
   write_file(job.folder / kReportFile, report.html());
-  course.finish(learner.store());
+  training_run.finish(trainer.store());
 }
 
 std::optional<std::vector<CaseDice>> finished_scores(const TrainingJob& job, const Cohort& cohort,

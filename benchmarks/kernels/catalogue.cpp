@@ -7,12 +7,12 @@
 #include "base/voxel_encoding.h"
 #include "benchmarks/kernels/ladders/ladders.h"
 #include "benchmarks/kernels/ladders/rungs.h"
+#include "diagnostics/profiling/step_costs.h"
+#include "diagnostics/profiling/step_text.h"
+#include "diagnostics/workloads.h"
 #include "nn/batch_ops.h"
 #include "nn/lowering.h"
 #include "nn/ops.h"
-#include "nn/profiling/step_text.h"
-#include "nn/step_costs.h"
-#include "optim/workloads.h"
 
 namespace gyrus::benchmarks {
 namespace {

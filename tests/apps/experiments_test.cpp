@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "data/scan.h"
-#include "data/spreadsheet.h"
-#include "eval/model.h"
-#include "eval/prediction_folder.h"
+#include "data/preparation/scan.h"
+#include "data/tables/spreadsheet.h"
+#include "eval/prediction/prediction_folder.h"
+#include "models/model.h"
 #include "tests/apps/workspace.h"
 
 namespace gyrus::testing {

@@ -4,9 +4,9 @@
 
 #include "base/random.h"
 #include "base/stopwatch.h"
-#include "data/text.h"
+#include "data/tables/text.h"
 #include "eval/json_file.h"
-#include "eval/model.h"
+#include "models/model.h"
 #include "tests/apps/process.h"
 #include "tests/apps/workspace.h"
 #include "weights/model_file.h"

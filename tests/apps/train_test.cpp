@@ -1,7 +1,7 @@
 #include "base/random.h"
-#include "eval/metrics.h"
-#include "eval/model.h"
-#include "eval/prediction_folder.h"
+#include "eval/prediction/prediction_folder.h"
+#include "eval/scoring/metrics.h"
+#include "models/model.h"
 #include "tests/apps/workspace.h"
 #include "tests/support/spoilt_images.h"
 

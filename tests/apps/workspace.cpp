@@ -5,10 +5,10 @@
 #include <set>
 
 #include "apps/command_line.h"
-#include "data/scan.h"
-#include "data/spreadsheet.h"
-#include "data/text.h"
-#include "eval/statistics.h"
+#include "data/preparation/scan.h"
+#include "data/tables/spreadsheet.h"
+#include "data/tables/text.h"
+#include "eval/scoring/statistics.h"
 
 namespace gyrus::testing {
 namespace {
@@ -56,7 +56,7 @@ void Commands::keep_slice_labels(int masks) {
 }
 
 Case Commands::find_case(const Path& data, const std::string& id) {
-  const DataSet found = open_dataset(data);
+  const Dataset found = open_dataset(data);
   return found.cases.at(CaseFinder(found.cases)(id).value());
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "data/mask.h"
-#include "eval/model.h"
+#include "data/images/mask.h"
+#include "models/model.h"
 #include "tests/support/files.h"
 
 namespace gyrus::testing {

@@ -7,9 +7,9 @@
 
 #include "benchmarks/kernels/catalogue.h"
 #include "benchmarks/kernels/ladders/ladders.h"
+#include "diagnostics/profiling/call_check.h"
+#include "diagnostics/profiling/references.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/profiling/call_check.h"
-#include "nn/profiling/references.h"
 
 namespace gyrus::benchmarks {
 namespace {

@@ -8,14 +8,14 @@
 #include <sstream>
 
 #include "apps/command_line.h"
+#include "diagnostics/checks/op_case.h"
+#include "diagnostics/profiling/call_check.h"
+#include "diagnostics/profiling/step_costs.h"
+#include "diagnostics/profiling/step_text.h"
+#include "diagnostics/workloads.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/vectors.h"
-#include "nn/checks/op_case.h"
 #include "nn/ops.h"
-#include "nn/profiling/call_check.h"
-#include "nn/profiling/step_text.h"
-#include "nn/step_costs.h"
-#include "optim/workloads.h"
 #include "tests/support/files.h"
 
 namespace gyrus::testing {

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "data/gzip.h"
+#include "data/images/gzip.h"
 #include "tests/data/samples.h"
 #include "tests/support/spoilt_images.h"
 

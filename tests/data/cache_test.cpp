@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/memory.h"
-#include "data/anchors.h"
+#include "data/sampling/anchors.h"
 #include "tests/data/samples.h"
 #include "tests/kernels/support/host_device.h"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "data/case_names.h"
-#include "data/inspection.h"
-#include "data/phantom.h"
-#include "data/text.h"
+#include "data/layouts/case_names.h"
+#include "data/phantoms/phantom.h"
+#include "data/preparation/inspection.h"
+#include "data/tables/text.h"
 #include "tests/data/samples.h"
 
 namespace gyrus::testing {
@@ -141,7 +141,7 @@ TEST_F(Layouts, DecathlonFollowsItsDescription) {
            channels,
        R"({"labels": {"background": 0, "NCR": 1, "edema": "2", "ET": 4}, "channel_names": )" + channels}) {
     write_file(folder_ / "dataset.json", json + "}");
-    const DataSet data = open_dataset(folder_.path());
+    const Dataset data = open_dataset(folder_.path());
     ASSERT_EQ(data.cases.size(), 2U);
     for (const Scan& scan : load_scans(data.cases, kAllModalities, mask_scheme(data))) {
       EXPECT_EQ(scan.voxels, expected.voxels);
@@ -179,7 +179,7 @@ TEST_F(Layouts, EachChallengeIsKnownByItsNames) {
                                           {"BraTS-GLI-00001-100-seg", "glioma-2024"},
                                           {"BraTS-SSA-00001-000-seg", "glioma-2023"}}) {
     store_mask(Path(edition) / file.substr(0, file.size() - 4) / file, {0, 1});
-    const DataSet data = open_dataset(folder_ / edition);
+    const Dataset data = open_dataset(folder_ / edition);
     EXPECT_EQ(edition_of(data).name, edition);
     EXPECT_EQ(mask_scheme(data).text(), "whole=1") << "a lone 1 is not necrosis";
   }
@@ -260,7 +260,7 @@ TEST_F(Layouts, BidsHasSessionsContrastAndDerivatives) {
   }
   EXPECT_EQ(found("sub-01"),
             "sub-01_ses-1 unknown flair t1 t1ce mask; sub-01_ses-2 unknown flair t1 t1ce mask");
-  const DataSet data = open_dataset(folder_.path());
+  const Dataset data = open_dataset(folder_.path());
   EXPECT_EQ(describe_patients(data.cases),
             "2 for 3 cases; for example, sub-01 is sub-01_ses-1, sub-01_ses-2");
   EXPECT_THAT(data.cases[2].mask_problems, ElementsAre());

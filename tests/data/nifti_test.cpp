@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "data/gzip.h"
-#include "data/inspection.h"
-#include "data/text.h"
+#include "data/images/gzip.h"
+#include "data/preparation/inspection.h"
+#include "data/tables/text.h"
 #include "tests/data/samples.h"
 
 namespace gyrus::testing {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "data/gzip.h"
+#include "data/images/gzip.h"
 
 namespace gyrus::testing {
 namespace {

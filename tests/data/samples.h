@@ -3,10 +3,10 @@
 #include <string>
 
 #include "base/random.h"
-#include "data/load_scans.h"
-#include "data/nifti.h"
-#include "data/phantom_anatomy.h"
-#include "data/scan.h"
+#include "data/images/nifti.h"
+#include "data/phantoms/phantom_anatomy.h"
+#include "data/preparation/load_scans.h"
+#include "data/preparation/scan.h"
 #include "tests/support/files.h"
 
 namespace gyrus::testing {

@@ -176,7 +176,7 @@ TEST(Scans, EveryBadCaseIsReportedTogether) {
   store(folder / "zero/t1ce", {Volume<float>(brain[0].grid)});
   store(folder / "twice/T2w", {brain[3]});
   store(folder / "frames/t1", {brain[1], brain[1]});
-  const DataSet data = open_dataset(folder.path());
+  const Dataset data = open_dataset(folder.path());
   EXPECT_THAT(refusal([&] { load_scans(data.cases, kAllModalities, kScheme); }),
               AllOf(HasSubstr("5 problems"), HasSubstr("missing has no t2"),
                     HasSubstr("shifted/t1.nii: is not co-registered"),
@@ -203,7 +203,7 @@ class SliceLabels : public ::testing::Test {
 
   // A letter for each slice of the scan, from the foot up.
   std::string labels(const std::string& id, const std::string& rows, float thickness = 1) {
-    DataSet data = open_dataset(folder_.path());
+    Dataset data = open_dataset(folder_.path());
     write_file(folder_ / "slices.csv", "case,first,last,kind\n" + rows);
     if (!rows.empty()) read_slice_notes(folder_ / "slices.csv", 1, data.cases);
     const Scan scan =
@@ -235,7 +235,7 @@ TEST_F(SliceLabels, CountAlongTheImagesOwnAxialAxis) {
 
 TEST_F(SliceLabels, MayBeTypedAsRanges) {
   EXPECT_EQ(labels("bare", "bare,1-2\nbare,9\u20139"), ".T......TT");
-  DataSet data = open_dataset(folder_.path());
+  Dataset data = open_dataset(folder_.path());
   write_file(folder_ / "ranges.csv", "case,slices\nbare,1-2; 4 to 6;9\nmasked,\n");
   read_slice_notes(folder_ / "ranges.csv", 1, data.cases);
   const std::vector<SliceRange> ranges = data.cases[0].slices->tumour.value();

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "data/slice_labels.h"
-#include "data/splits.h"
-#include "data/text.h"
+#include "data/tables/slice_labels.h"
+#include "data/tables/splits.h"
+#include "data/tables/text.h"
 #include "tests/support/files.h"
 
 namespace gyrus::testing {

@@ -8,10 +8,10 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "data/text.h"
-#include "eval/comparison.h"
-#include "eval/evaluation.h"
-#include "eval/prediction_folder.h"
+#include "data/tables/text.h"
+#include "eval/prediction/prediction_folder.h"
+#include "eval/scoring/comparison.h"
+#include "eval/scoring/evaluation.h"
 #include "tests/support/files.h"
 
 namespace gyrus {

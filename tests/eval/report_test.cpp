@@ -1,4 +1,4 @@
-#include "eval/report.h"
+#include "eval/reports/report.h"
 
 #include <gmock/gmock.h>
 #include <stb_image.h>

@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "data/volume.h"
-#include "eval/components.h"
-#include "eval/distance.h"
-#include "eval/metrics.h"
-#include "eval/statistics.h"
+#include "data/images/volume.h"
+#include "eval/scoring/components.h"
+#include "eval/scoring/distance.h"
+#include "eval/scoring/metrics.h"
+#include "eval/scoring/statistics.h"
 
 namespace gyrus {
 namespace {

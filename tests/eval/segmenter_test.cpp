@@ -1,12 +1,12 @@
-#include "eval/segmenter.h"
+#include "eval/prediction/segmenter.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
 #include "base/random.h"
-#include "eval/case_workers.h"
-#include "nn/checks/op_case.h"
+#include "diagnostics/checks/op_case.h"
+#include "eval/prediction/case_workers.h"
 #include "tests/kernels/support/host_device.h"
 
 namespace gyrus::testing {

@@ -1,5 +1,5 @@
-#include "data/gzip.h"
-#include "data/nifti.h"
+#include "data/images/gzip.h"
+#include "data/images/nifti.h"
 #include "tests/fuzz/harness.h"
 
 namespace gyrus::fuzz {

@@ -1,9 +1,9 @@
 #include <fstream>
 
 #include "data/label_scheme.h"
-#include "data/layouts.h"
-#include "data/slice_labels.h"
-#include "data/splits.h"
+#include "data/layouts/layouts.h"
+#include "data/tables/slice_labels.h"
+#include "data/tables/splits.h"
 #include "tests/fuzz/harness.h"
 
 namespace gyrus::fuzz {

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <set>
 
+#include "diagnostics/checks/against_cpu.h"
+#include "diagnostics/profiling/call_check.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/vectors.h"
-#include "nn/checks/against_cpu.h"
 #include "nn/ops.h"
-#include "nn/profiling/call_check.h"
 #include "tests/kernels/support/device_checks.h"
 #include "tests/kernels/support/host_device.h"
 

@@ -1,4 +1,4 @@
-#include "optim/step_check.h"
+#include "diagnostics/step_check.h"
 
 #include <gtest/gtest.h>
 

@@ -1,1 +1,1 @@
-gyrus_tests(nn gyrus_optim)
+gyrus_tests(nn gyrus_diagnostics)

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "diagnostics/checks/op_case.h"
+#include "diagnostics/workloads.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/checks/op_case.h"
 #include "nn/models/dense_net.h"
 #include "nn/models/resnet.h"
 #include "nn/passes.h"
-#include "optim/workloads.h"
 
 namespace gyrus {
 namespace {

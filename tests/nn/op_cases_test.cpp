@@ -3,8 +3,8 @@
 #include <cmath>
 #include <set>
 
+#include "diagnostics/checks/op_case.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/checks/op_case.h"
 
 namespace gyrus {
 namespace {

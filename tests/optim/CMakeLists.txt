@@ -1,1 +1,1 @@
-gyrus_tests(optim gyrus_optim)
+gyrus_tests(optim gyrus_diagnostics)

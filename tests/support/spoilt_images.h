@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "data/volume.h"
+#include "data/images/volume.h"
 
 // What ordinary processing does to a clean, stripped image.
 namespace gyrus::testing {

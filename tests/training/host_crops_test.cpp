@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "data/phantom.h"
-#include "nn/checks/op_case.h"
+#include "data/phantoms/phantom.h"
+#include "diagnostics/checks/op_case.h"
 #include "tests/kernels/support/host_device.h"
 #include "tests/support/files.h"
 #include "training/experiment.h"
@@ -31,16 +31,16 @@ TEST(HostCrops, AreAnnouncedOnceAndTimed) {
       .data = folder / "data", .out = folder / "run", .minutes = 1e-6, .batch = 2, .crop = 16};
   const Compute compute{std::unique_ptr<Device>(std::make_unique<PretendGpu>())};
   auto& gpu = static_cast<PretendGpu&>(*compute.device);
-  Team team;
-  const Experiment experiment(options, compute, team, {Net::kCompact, 0});
-  const Learner learner(experiment.start, compute, experiment.recipe);
+  ProcessGroup group;
+  const Experiment experiment(options, compute, group, {Net::kCompact, 0});
+  const Trainer trainer(experiment.start, compute, experiment.recipe);
 
   for (const bool has_room : {true, false}) {
     if (!has_room) gpu.free = 3 * experiment.cohort.scans[0].bytes();  // enough for the trial's one scan
     ::testing::internal::CaptureStderr();
     experiment.measure_pace();
     EXPECT_EQ(gpu.crops_on_host, !has_room);
-    learner.pixel_lesson(experiment.cohort.examples(experiment.cohort.folds[0].split.train));
+    trainer.pixel_stage(experiment.cohort.examples(experiment.cohort.folds[0].split.train));
     EXPECT_THAT(
         ::testing::internal::GetCapturedStderr(),
         ::testing::MatchesRegex(has_room ? "" : "warning: the 4 scans [^\n]* the host crops [^\n]*\n"));

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "base/random.h"
-#include "data/phantom.h"
+#include "data/phantoms/phantom.h"
+#include "diagnostics/checks/op_case.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/checks/op_case.h"
 #include "tests/support/files.h"
-#include "training/model_labels.h"
 #include "training/starting_model.h"
+#include "training/weak/model_labels.h"
 #include "training/weak/scores.h"
 #include "training/weak/studies.h"
 
@@ -129,8 +129,8 @@ TEST_F(Phantoms, EveryBatchOfATypeAwareModelMixesGrades) {
 
 TEST_F(Phantoms, ReorderedInputsGiveTheSameLogits) {
   const auto logits_of = [&](const Model& model) {
-    Learner learner(model, compute, {});
-    return learner
+    Trainer trainer(model, compute, {});
+    return trainer
         .segmenter()(load_scan(cohort.data.cases[0], model.spec.preprocessing), Grade::kHigh,
                      {.all_planes = false})
         .values;
@@ -166,7 +166,7 @@ TEST(Sampler, APassDrawsEachAnchorOnce) {
 
 TEST(Studies, ShareTheStagesThatArmsBeginWith) {
   const auto stages_in = [](std::string_view study) {
-    return distinct_beginnings(study_arms(study, {.contours = 250}, Stage::kTopK)).size();
+    return distinct_beginnings(study_arms(study, {.contours = 250}, StageKind::kTopK)).size();
   };
   EXPECT_EQ(stages_in("protocol"), 3);
   EXPECT_EQ(stages_in("contours"), 1 + 5 * 2);

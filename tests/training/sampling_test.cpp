@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "data/anchors.h"
-#include "data/phantom.h"
+#include "data/phantoms/phantom.h"
+#include "data/sampling/anchors.h"
 #include "tests/support/files.h"
-#include "training/pacer.h"
+#include "training/run/pacer.h"
 
 namespace gyrus::testing {
 namespace {

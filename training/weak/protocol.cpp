@@ -34,79 +34,81 @@ void WeakFold::write_report(const Report& report) const {
   if (experiment_.joins_results()) experiment_.folder.write_shared(kReportFile, report.html());
 }
 
-void WeakFold::run_stage(Stage stage, const SupervisedSide& side, Learner& learner, Course& course) const {
-  const bool has_rule = stage != Stage::kSelfTraining && stage != Stage::kFurtherContours;
+void WeakFold::run_stage(StageKind stage, const SupervisedSide& side, Trainer& trainer,
+                         TrainingRun& training_run) const {
+  const bool has_rule = stage != StageKind::kSelfTraining && stage != StageKind::kFurtherContours;
   const double unbudgeted =
-      (has_rule ? kMostPasses : kSelfTrainingPasses) * steps_per_pass(learner.recipe(), side.training);
+      (has_rule ? kMostPasses : kSelfTrainingPasses) * steps_per_pass(trainer.recipe(), side.training);
   const int steps = std::max(
       1, static_cast<int>(steps_per_weight_ > 0 ? steps_per_weight_ * budget_weight(stage) : unbudgeted));
 
-  Stages stages(learner, side, settings_, course);
+  Stages stages(trainer, side, settings_, training_run);
   switch (stage) {
-    case Stage::kClassifier:
+    case StageKind::kClassifier:
       return stages.classify_slices(steps, experiment_.start.arrays);
-    case Stage::kContours:
-    case Stage::kAllContours:
-      return stages.learn_contours(steps, learner.recipe().rate, stage == Stage::kAllContours);
-    case Stage::kContoursLast:
+    case StageKind::kContours:
+    case StageKind::kAllContours:
+      return stages.learn_contours(steps, trainer.recipe().rate, stage == StageKind::kAllContours);
+    case StageKind::kContoursLast:
       return stages.learn_contours(steps, settings_.reversed_rate, false);
-    case Stage::kTopK:
+    case StageKind::kTopK:
       return stages.learn_top_k(steps);
-    case Stage::kSelfTraining:
+    case StageKind::kSelfTraining:
       return stages.self_train(steps);
-    case Stage::kFurtherContours:
+    case StageKind::kFurtherContours:
       return stages.repeat_contours(steps);
   }
 }
 
-Journal WeakFold::whole_journal(const Arm& arm) const {
-  Journal journal;
+TrainingLog WeakFold::whole_log(const Arm& arm) const {
+  TrainingLog training_log;
   for (std::size_t count = 1; count <= arm.stages.size(); ++count)
-    journal.append(folder_of(arm.first(count)));
-  return journal;
+    training_log.append(folder_of(arm.first(count)));
+  return training_log;
 }
 
 void WeakFold::train(const Arm& arm) {
   const Path title = fold_.folder / arm.key();
   const auto turn = experiment_.folder.await(title);  // other shards' arms may begin alike
-  Course::Place place{folder_of(arm)};
+  TrainingRun::Place place{folder_of(arm)};
   const Path own_checkpoint = place.checkpoint;
   if (!experiment_.is_finished(place.folder)) {
     inform("Stage:   {}", title.string());
-    Team& team = experiment_.team;
+    ProcessGroup& group = experiment_.group;
     const Arm earlier = arm.first(arm.stages.size() - 1);
     Model start = experiment_.having_seen(experiment_.start, fold_.split.train);
     if (!earlier.stages.empty())
       start.arrays =
-          team.from_leader(team.leads() ? read_model(folder_of(earlier) / kModelFile).arrays : Arrays());
+          group.from_leader(group.leads() ? read_model(folder_of(earlier) / kModelFile).arrays : Arrays());
     // The stages that lead to the fold's model keep their checkpoint beside it, counted as in its log.
     if (arm.stages.size() <= delivered_.stages.size() && arm == delivered_.first(arm.stages.size())) {
       place.checkpoint = experiment_.folder.path() / fold_.folder / kCheckpointFile;
-      if (team.leads()) place.earlier_steps = whole_journal(earlier).steps();
+      if (group.leads()) place.earlier_steps = whole_log(earlier).steps();
     }
-    Learner learner(start, experiment_.compute, experiment_.recipe);
-    Course course(experiment_, std::move(start), place,
-                  [&](const Journal& now) { write_report(results_.report().chart(now.chart(title))); });
-    run_stage(arm.stages.back(), side_of(arm), learner, course);
-    if (team.leads()) course.finish(learner.store());
+    Trainer trainer(start, experiment_.compute, experiment_.recipe);
+    TrainingRun training_run(experiment_, std::move(start), place, [&](const TrainingLog& now) {
+      write_report(results_.report().chart(now.chart(title)));
+    });
+    run_stage(arm.stages.back(), side_of(arm), trainer, training_run);
+    if (group.leads()) training_run.finish(trainer.store());
   }
-  if (experiment_.team.leads()) std::filesystem::remove(own_checkpoint);
+  if (experiment_.group.leads()) std::filesystem::remove(own_checkpoint);
 }
 
 void WeakFold::record(const Arm& arm) {
-  const Journal journal = Journal().append(folder_of(arm));
-  results_.add_curve(journal.chart(fold_.folder / arm.key()));
-  if (arm.stages.back() == Stage::kClassifier) return;
+  const TrainingLog training_log = TrainingLog().append(folder_of(arm));
+  results_.add_curve(training_log.chart(fold_.folder / arm.key()));
+  if (arm.stages.back() == StageKind::kClassifier) return;
 
   const Model model = read_model(folder_of(arm) / kModelFile);
-  Learner learner(model, experiment_.compute, experiment_.recipe);
+  Trainer trainer(model, experiment_.compute, experiment_.recipe);
   const SupervisedSide side = side_of(arm);
   const std::vector<Example> test = experiment_.cohort.examples(fold_.split.test);
-  Scored scored{estimated_dice(side.validation, segment_all(learner, side.validation)),
-                segment_all(learner, test)};
+  Scored scored{estimated_dice(side.validation, segment_all(trainer, side.validation)),
+                segment_all(trainer, test)};
 
   WeakResults::Row& row = results_.row(arm);
-  row.steps = journal.steps();
+  row.steps = training_log.steps();
   row.contours = side.contours;
   row.validation_dice.push_back(scored.validation_dice);
   row.test.add(test, scored.test, arm.supervision.min_tumour);
@@ -128,7 +130,7 @@ void WeakFold::deliver() {
   results_.add_cases(experiment_.cohort, fold_.split.test, scored_.at(chosen.key()).test);
   results_.add_changes(experiment_.cohort, fold_.split.test, before.test, after.test);
 
-  experiment_.folder.write_shared(fold_.folder / kLogFile, whole_journal(chosen).csv());
+  experiment_.folder.write_shared(fold_.folder / kLogFile, whole_log(chosen).csv());
   experiment_.folder.write_shared(fold_.folder / kModelFile,
                                   read_file(folder_of(chosen) / kModelFile, kMaxWeightBytes));
   write_report(results_.report());

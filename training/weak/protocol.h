@@ -30,9 +30,10 @@ class WeakFold {
 
   Path folder_of(const Arm& arm) const;
   SupervisedSide side_of(const Arm& arm) const;
-  void run_stage(Stage stage, const SupervisedSide& side, Learner& learner, Course& course) const;
+  void run_stage(StageKind stage, const SupervisedSide& side, Trainer& trainer,
+                 TrainingRun& training_run) const;
   // Of all the arm's stages.
-  Journal whole_journal(const Arm& arm) const;
+  TrainingLog whole_log(const Arm& arm) const;
   void write_report(const Report& report) const;
 
   const Experiment& experiment_;

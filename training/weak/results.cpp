@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "eval/statistics.h"
+#include "eval/scoring/statistics.h"
 
 namespace gyrus {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "eval/report.h"
+#include "eval/reports/report.h"
 #include "training/case_pictures.h"
 #include "training/weak/scores.h"
 #include "training/weak/studies.h"

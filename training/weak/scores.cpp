@@ -6,11 +6,11 @@
 
 namespace gyrus {
 
-std::vector<Labelling> segment_all(Learner& learner, std::span<const Example> examples) {
+std::vector<Labelling> segment_all(Trainer& trainer, std::span<const Example> examples) {
   std::vector<Labelling> predicted;
   for (const Example& example : examples) {
-    const Logits logits = learner.segmenter()(*example.scan, example.grade);
-    predicted.push_back(example.scan->keep(to_labels(*example.scan, logits, learner.network().spec())));
+    const Logits logits = trainer.segmenter()(*example.scan, example.grade);
+    predicted.push_back(example.scan->keep(to_labels(*example.scan, logits, trainer.network().spec())));
   }
   return predicted;
 }

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "eval/metrics.h"
-#include "training/learner.h"
+#include "eval/scoring/metrics.h"
+#include "training/trainer.h"
 
 namespace gyrus {
 
-std::vector<Labelling> segment_all(Learner& learner, std::span<const Example> examples);
+std::vector<Labelling> segment_all(Trainer& trainer, std::span<const Example> examples);
 
 // Whole-tumour counts in one axial slice.
 Overlap slice_overlap(const Example& example, const Labelling& predicted, int z);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "training/learner.h"
+#include "training/trainer.h"
 #include "training/weak/supervision.h"
 
-// The stages of Pavlov et al. 2019, and ours. Each goes on from the weights that the learner holds.
+// The stages of Pavlov et al. 2019, and ours. Each goes on from the weights that the trainer holds.
 namespace gyrus {
 
 struct StageSettings {
@@ -15,11 +15,12 @@ struct StageSettings {
 
 class Stages {
  public:
-  Stages(Learner& learner, const SupervisedSide& side, const StageSettings& settings, Course& course)
-      : learner_(learner), side_(side), settings_(settings), course_(course) {}
+  Stages(Trainer& trainer, const SupervisedSide& side, const StageSettings& settings,
+         TrainingRun& training_run)
+      : trainer_(trainer), side_(side), settings_(settings), training_run_(training_run) {}
 
   // `steps` is a limit in these three, whose stopping rules may end them sooner.
-  // `last_stage` may hold ImageNet's weights for the part of the classifier that the learner lacks.
+  // `last_stage` may hold ImageNet's weights for the part of the classifier that the trainer lacks.
   void classify_slices(int steps, Arrays last_stage);
   void learn_contours(int steps, float rate, bool all_clear_slices);
   void learn_top_k(int steps);
@@ -29,20 +30,20 @@ class Stages {
   void repeat_contours(int steps);
 
  private:
-  struct Lessons {
-    Lesson training, validation;
+  struct StagePair {
+    Stage training, validation;
   };
-  Lessons lessons(const std::function<PoolPair(std::span<const Example>)>& pools,
-                  const BatchLoss& loss) const;
-  Lessons contour_lessons(bool all_clear_slices) const;
+  StagePair stage_pair(const std::function<PoolPair(std::span<const Example>)>& pools,
+                       const BatchLoss& loss) const;
+  StagePair contour_stages(bool all_clear_slices) const;
   // At a constant rate, with a check after each pass, ending on the best weights.
-  TrainingOutcome converge(ParameterStore& store, const Lessons& lessons, const std::string& name, int steps,
-                           float rate, Patience patience);
+  TrainingOutcome converge(ParameterStore& store, const StagePair& stage_pair, const std::string& name,
+                           int steps, float rate, Patience patience);
 
-  Learner& learner_;
+  Trainer& trainer_;
   const SupervisedSide& side_;
   const StageSettings& settings_;
-  Course& course_;
+  TrainingRun& training_run_;
 };
 
 }  // namespace gyrus

@@ -16,20 +16,21 @@ constexpr StageTraits kStages[] = {{"classifier", 1}, {"FS", 2},   {"late FS", 2
 
 }  // namespace
 
-std::string_view name(Stage stage) { return kStages[static_cast<int>(stage)].name; }
+std::string_view name(StageKind stage) { return kStages[static_cast<int>(stage)].name; }
 
-double budget_weight(Stage stage) { return kStages[static_cast<int>(stage)].budget_weight; }
+double budget_weight(StageKind stage) { return kStages[static_cast<int>(stage)].budget_weight; }
 
 Arm Arm::first(std::size_t count) const {
   Arm beginning{supervision, {stages.begin(), stages.begin() + static_cast<std::ptrdiff_t>(count)}};
   // The classifier sees no contours, so their number does not tell two of them apart.
-  if (beginning.stages == std::vector{Stage::kClassifier}) beginning.supervision.contours = Supervision::kAll;
+  if (beginning.stages == std::vector{StageKind::kClassifier})
+    beginning.supervision.contours = Supervision::kAll;
   return beginning;
 }
 
 std::string Arm::describe() const {
   std::string text;
-  for (const Stage stage : stages) text += fmt::format("{}{}", text.empty() ? "" : " > ", name(stage));
+  for (const StageKind stage : stages) text += fmt::format("{}{}", text.empty() ? "" : " > ", name(stage));
   return text;
 }
 
@@ -45,8 +46,8 @@ std::string Arm::key() const {
   return text;
 }
 
-std::vector<Arm> study_arms(std::string_view study, const Supervision& supervision, Stage weak_stage) {
-  using enum Stage;
+std::vector<Arm> study_arms(std::string_view study, const Supervision& supervision, StageKind weak_stage) {
+  using enum StageKind;
   const std::vector protocol{kClassifier, kContours, weak_stage};
   std::vector<Arm> arms{{supervision, protocol}};
   const Arm all_masks{{.min_tumour = supervision.min_tumour}, {kClassifier, kAllContours}};
@@ -65,7 +66,7 @@ std::vector<Arm> study_arms(std::string_view study, const Supervision& supervisi
   } else if (study == "baseline") {
     arms.push_back(all_masks);
   } else if (study == "objectives") {
-    for (const Stage last : {kTopK, kSelfTraining, kFurtherContours}) {
+    for (const StageKind last : {kTopK, kSelfTraining, kFurtherContours}) {
       arms.push_back({supervision, {kClassifier, kContours, last}});
     }
     arms.push_back(all_masks);

@@ -8,7 +8,7 @@
 
 namespace gyrus {
 
-enum class Stage : std::uint8_t {
+enum class StageKind : std::uint8_t {
   kClassifier,
   kContours,         // fully supervised (FS)
   kContoursLast,     // the same at a low rate, after MIL
@@ -18,14 +18,14 @@ enum class Stage : std::uint8_t {
   kFurtherContours,  // as many steps as ours, on the contours alone
 };
 
-std::string_view name(Stage stage);
+std::string_view name(StageKind stage);
 // Its part of a budget, relative to the others'.
-double budget_weight(Stage stage);
+double budget_weight(StageKind stage);
 
 // One way to train: which labels, and which stages in which order.
 struct Arm {
   Supervision supervision;
-  std::vector<Stage> stages;
+  std::vector<StageKind> stages;
 
   // The arm as far as its first `count` stages. Arms that begin alike share that work.
   Arm first(std::size_t count) const;
@@ -36,7 +36,7 @@ struct Arm {
 };
 
 // A study's arms, each once. The first is always the protocol itself, whose model is delivered.
-std::vector<Arm> study_arms(std::string_view study, const Supervision& supervision, Stage weak_stage);
+std::vector<Arm> study_arms(std::string_view study, const Supervision& supervision, StageKind weak_stage);
 
 // Every distinct beginning of the arms, each after its own beginning.
 std::vector<Arm> distinct_beginnings(const std::vector<Arm>& arms);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/checks/op_case.h"
+#include "diagnostics/checks/op_case.h"
 
 // A ladder is one op written several times, from naive to fast: docs/ladders.md.
 namespace gyrus::ladders {

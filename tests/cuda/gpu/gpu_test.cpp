@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "diagnostics/step_check.h"
 #include "kernels/open_device.h"
-#include "optim/step_check.h"
 #include "tests/kernels/support/device_checks.h"
 
 // The CUDA module on a real GPU, against the CPU. Without a GPU these are skipped, unless GYRUS_TEST_DEVICE

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "diagnostics/profiling/step_costs.h"
 #include "kernels/float16.h"
 #include "nn/lowering.h"
 #include "nn/models/dense_net.h"
 #include "nn/models/resnet.h"
 #include "nn/ops.h"
-#include "nn/step_costs.h"
 #include "tests/cuda/plans/described_h100.h"
 #include "tests/kernels/support/device_checks.h"
 

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "diagnostics/step_check.h"
 #include "kernels/bfloat16.h"
 #include "kernels/cuda/conv_plan.h"
 #include "kernels/cuda/trials.h"
 #include "kernels/cuda/with_kernels.h"
-#include "optim/step_check.h"
 #include "tests/cuda/shim/fibers.h"
 #include "tests/kernels/support/device_checks.h"
 #include "tests/kernels/support/host_device.h"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diagnostics/checks/against_cpu.h"
 #include "kernels/cpu/cpu_device.h"
-#include "nn/checks/against_cpu.h"
 #include "nn/ops.h"
 
 namespace gyrus::testing {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "nn/checks/op_case.h"
-#include "optim/workloads.h"
+#include "diagnostics/checks/op_case.h"
+#include "diagnostics/workloads.h"
 
 // What any device must pass: the CPU, the CUDA kernels on the host, and a real GPU.
 namespace gyrus::testing {

@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "diagnostics/profiling/references.h"
 #include "nn/ops.h"
-#include "nn/profiling/references.h"
 #include "nn/transfer.h"
 #include "tests/kernels/support/device_checks.h"
 

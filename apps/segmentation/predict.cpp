@@ -1,0 +1,133 @@
+#include "apps/segmentation/predict.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/progress.h"
+#include "eval/prediction/case_workers.h"
+#include "eval/prediction/prediction_folder.h"
+
+namespace gyrus {
+namespace {
+
+constexpr const char* kNoEnhancing = "enhancing tumour is left out, because the model has no T1ce";
+
+Dataset open_input(const PredictOptions& options, std::vector<Case>& every_case) {
+  std::map<Modality, Path> files = options.loose_files;
+  std::erase_if(files, [](const auto& entry) { return entry.second.empty(); });
+  if (files.empty() == options.data.empty())
+    throw InputError("give either DATA, or files with --flair, --t1, --t1ce and --t2");
+  Dataset data = files.empty() ? open_dataset(options.data) : loose_files(files);
+  every_case = data.cases;
+  if (!options.cases.empty()) select_cases(data, options.cases);
+  if (!options.grade.empty()) {
+    const Grade grade = find_grade(options.grade).value();
+    for (Case& scan_case : data.cases) {
+      if (scan_case.grade != Grade::kUnknown && scan_case.grade != grade) {
+        warn("case {} is {}, and is predicted as {}", scan_case.id, name(scan_case.grade), name(grade));
+      }
+      scan_case.grade = grade;
+    }
+  }
+  return data;
+}
+
+LabelScheme output_scheme(const PredictOptions& options, const Dataset& data, const ModelSpec& model) {
+  if (!options.labels.empty()) return parse_labels(options.labels);
+  if (model.has_explicit_scheme || !data.scheme) return model.scheme;
+  if (data.challenge != "paediatric") return *data.scheme;
+  // The two years have the same names and other values. Without masks, only the model can tell.
+  const LabelScheme since_2024 = find_edition("paediatric-2024").scheme();
+  return model.scheme == since_2024 ? since_2024 : edition_of(data).scheme();
+}
+
+PredictionFolder open_output(const PredictOptions& options, const Dataset& data, const Ensemble& ensemble,
+                             DType precision) {
+  const PredictionSettings& settings = options.settings;
+  PredictionRecord record{
+      output_scheme(options, data, ensemble.principal()), ensemble.regions(),
+      fmt::format("{}, {}{}{}{}{}", ensemble.identity(), name_of(precision), settings.flips ? ", flips" : "",
+                  settings.post_process ? "" : ", no post-processing",
+                  settings.with_skulls ? ", with skulls" : "",
+                  options.grade.empty() ? "" : ", as " + options.grade)};
+  // A data set of plain outlines has no values for the inner regions.
+  std::erase_if(record.regions, [&](Region region) { return !record.scheme.labels(region); });
+  if (record.regions.empty())
+    throw InputError("{}: its labels have none of the model's regions", data.source.string());
+  for (const Case& scan_case : data.cases) record.cases.insert(scan_case.id);
+  std::vector<MapKind> maps;
+  if (settings.probabilities) maps.push_back(MapKind::kProbability);
+  if (settings.uncertainty) maps.push_back(MapKind::kUncertainty);
+  return {options.out, std::move(record), maps,
+          options.replace ? Replace::kOtherSettingsToo : Replace::kOwnResults};
+}
+
+CaseResult to_result(Prediction& prediction, const Ensemble& ensemble, const std::vector<Region>& written) {
+  CaseResult result{std::move(prediction.mask), {}, prediction.is_seen, std::move(prediction.notes)};
+  const auto add = [&](MapKind kind, std::vector<Volume<float>>& maps) {
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      const Region region = ensemble.regions()[i];
+      if (std::ranges::count(written, region) > 0) result.maps.push_back({kind, region, std::move(maps[i])});
+    }
+  };
+  add(MapKind::kProbability, prediction.probabilities);
+  add(MapKind::kUncertainty, prediction.uncertainties);
+  if (ensemble.leaves_out_enhancing()) result.notes.emplace_back(kNoEnhancing);
+  return result;
+}
+
+}  // namespace
+
+int run_predict(const PredictOptions& options) {
+  std::vector<Case> every_case;
+  Dataset data = open_input(options, every_case);
+  const Compute compute = open_compute(options.device);
+  Ensemble ensemble(options.models, compute);
+  PredictionFolder folder = open_output(options, data, ensemble, compute.precision);
+  inform("Labels:  {}", folder.asked().scheme.text());
+  if (ensemble.leaves_out_enhancing()) warn("{}", kNoEnhancing);
+  if (const ModelSpec& model = ensemble.principal(); !model.seen.empty())
+    add_other_visits(data.cases, every_case, model.preprocessing.modalities);
+
+  const auto predict_case = [&](int index, const Scheduler& schedule) {
+    const Case& scan_case = data.cases[index];
+    Prediction prediction = ensemble.predict(scan_case, options.settings, schedule);
+    folder.write_case(scan_case.id, prediction.scan, to_result(prediction, ensemble, folder.asked().regions),
+                      schedule);
+  };
+
+  Progress progress("predict", "cases");
+  int failed = 0;
+  bool is_input_at_fault = true;
+  const auto end_case = [&](int index, const std::exception_ptr& failure) {
+    try {
+      if (failure) std::rethrow_exception(failure);
+    } catch (const InputError& error) {
+      log_error(error.what());
+      ++failed;
+    } catch (const Error& error) {
+      log_error(fmt::format("case {}: {}", data.cases[index].id, error.what()));
+      ++failed;
+      is_input_at_fault = false;
+    } catch (const std::bad_alloc&) {
+      log_error(fmt::format("case {}: does not fit in memory. Give it more, or crop or downsample the scan",
+                            data.cases[index].id));
+      ++failed;
+      is_input_at_fault = false;
+    }
+    progress.update(index + 1, std::ssize(data.cases));
+  };
+  // Reading a model forks, so the workers start only now.
+  const CaseWorkers workers = choose_workers(*compute.device, data.cases);
+  run_in_order(static_cast<int>(data.cases.size()), workers.count, workers.threads_each, predict_case,
+               end_case);
+
+  const Table volumes = folder.finish();
+  if (!volumes.empty()) fmt::print("{}", volumes.text());
+  if (failed > 0)
+    log_error(
+        fmt::format("{} of {} cases failed, as said above, and got no new mask", failed, data.cases.size()));
+  return failed == 0 ? 0 : is_input_at_fault ? 2 : 1;
+}
+
+}  // namespace gyrus

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "apps/device_options.h"
+#include "eval/prediction/ensemble.h"
+
+namespace gyrus {
+
+struct PredictOptions {
+  Path data;
+  std::map<Modality, Path> loose_files;  // in place of `data`; empty paths were not given
+  std::vector<Path> models;
+  Path out;
+  Path cases;
+  std::string grade;   // for every case, in place of its own
+  std::string labels;  // the values to write, in place of the model's or the layout's
+  bool replace = false;
+  PredictionSettings settings;
+  DeviceOptions device;
+};
+
+int run_predict(const PredictOptions& options);
+
+}  // namespace gyrus

@@ -1,0 +1,119 @@
+#include "data/layouts/dataset.h"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+
+#include "base/error.h"
+#include "data/images/nifti.h"
+#include "data/layouts/case_names.h"
+#include "data/layouts/layouts.h"
+#include "data/phantoms/phantom.h"
+#include "data/tables/text.h"
+
+namespace gyrus {
+namespace {
+
+void check_names(const std::vector<Case>& cases, Findings& findings) {
+  const CaseFinder find_case(cases);
+  for (const Case& scan_case : cases) {
+    if (!is_safe_case_name(scan_case.id)) {
+      findings.problems.push_back(
+          fmt::format("{}: the case name '{}' cannot name an output file. Use up to 200 bytes of UTF-8, "
+                      "with no slash, control character or leading dot",
+                      scan_case.source.string(), scan_case.id));
+    }
+    if (const Case& first = cases[*find_case(scan_case.id)]; &first != &scan_case) {
+      findings.problems.push_back(
+          fmt::format("the case name {} is repeated, in {} and in {}. Rename or remove one", scan_case.id,
+                      first.source.string(), scan_case.source.string()));
+    }
+  }
+}
+
+Dataset finish(Dataset data, const Path& source, Findings& findings) {
+  data.source = source;
+  for (Case& scan_case : data.cases) {
+    scan_case.id = std::string(trim(scan_case.id));
+    if (!scan_case.patient.empty()) continue;
+    scan_case.patient = patient_of(scan_case.id);
+    scan_case.patient_is_inferred = !has_brats_time_point(scan_case.id);
+  }
+  std::ranges::stable_sort(data.cases, {}, &Case::id);
+  check_names(data.cases, findings);
+  const Case& first = data.cases[0];
+  data.synthetic =
+      is_phantom(first.images.empty() ? first.mask.value_or("") : first.images.begin()->second.path);
+  return data;
+}
+
+}  // namespace
+
+std::string_view name(Layout layout) {
+  return std::array{"BraTS 2017-2021",
+                    "BraTS 2023-2024",
+                    "Decathlon or nnU-Net",
+                    "a folder for each case",
+                    "a table of paths",
+                    "loose files",
+                    "BIDS"}[static_cast<int>(layout)];
+}
+
+Dataset open_dataset(const Path& path, Findings& findings) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) {
+    std::optional<Dataset> data = read_decathlon(path, findings);
+    if (!data) data = read_bids(path, findings);
+    return finish(data ? std::move(*data) : read_case_folders(path, findings), path, findings);
+  }
+  if (error) throw InputError("{}: cannot be read: {}", path.string(), error.message());
+  if (!nifti_stem(path).empty()) {
+    throw InputError("{}: is one image. Name a data set's folder, a case's folder or a CSV of paths",
+                     path.string());
+  }
+  return finish(read_path_table(path, findings), path, findings);
+}
+
+Dataset open_dataset(const Path& path) {
+  Findings findings;
+  Dataset data = open_dataset(path, findings);
+  findings.raise();
+  return data;
+}
+
+Dataset loose_files(const std::map<Modality, Path>& images) {
+  if (images.empty())
+    throw InputError("no image is named: give a data set, or --flair, --t1, --t1ce and --t2");
+  const Path& first = images.begin()->second;
+  Case scan_case{.id = nifti_stem(first), .source = full_path(first).parent_path()};
+  if (const auto role = role_of(first)) {
+    scan_case.id = role->prefix.empty() ? name_case(scan_case.source, "") : role->prefix;
+  }
+  if (!is_safe_case_name(scan_case.id)) scan_case.id = "case";
+  for (const auto& [modality, path] : images) add_file(scan_case, modality, {path});
+
+  Findings findings;
+  Dataset data = finish({.layout = Layout::kLooseFiles, .cases = {scan_case}}, scan_case.source, findings);
+  findings.raise();
+  return data;
+}
+
+bool share_an_image(const Content& a, const Content& b) {
+  return std::ranges::any_of(a, [&](std::uint64_t hash) { return b.contains(hash); });
+}
+
+bool is_safe_case_name(std::string_view id) {
+  const auto unsafe = [](unsigned char letter) {
+    return letter == '/' || letter == '\\' || std::iscntrl(letter) != 0;
+  };
+  return !id.empty() && id.size() <= 200 && utf8_length(id) == id.size() && !id.starts_with('.') &&
+         std::ranges::none_of(id, unsafe);
+}
+
+CaseIndices all_indices(const std::vector<Case>& cases) {
+  CaseIndices indices(cases.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+}  // namespace gyrus

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.h"
+#include "data/findings.h"
+#include "data/label_scheme.h"
+#include "data/task.h"
+#include "data/terms.h"
+
+namespace gyrus {
+
+struct ImageFile {
+  Path path;
+  int frame = 0;   // which volume of a 4D file
+  int frames = 1;  // how many the file must hold
+  // Such as a second file for the same modality. Raised when it is loaded, so that a batch goes on.
+  std::vector<std::string> problems;
+};
+
+// Slices along the image's own axial axis, counted from 0, both ends included.
+struct SliceRange {
+  int first = 0;
+  int last = 0;
+};
+
+// A case's rows in a table of slice labels.
+struct SliceNotes {
+  std::optional<std::vector<SliceRange>> tumour;  // if given, every other slice is clear
+  std::vector<SliceRange> drawn;                  // if any, only these slices of the mask were contoured
+  Path table;
+  int base = 0;  // what the table calls the first slice
+};
+
+// Hashes of images: see ImageHash.
+using Content = std::set<std::uint64_t>;
+
+bool share_an_image(const Content& a, const Content& b);
+
+// One visit of one patient, and where its files are.
+struct Case {
+  std::string id;  // safe as a file name, and unique in its data set
+  std::string patient;
+  Grade grade = Grade::kUnknown;
+  std::map<Modality, ImageFile> images;
+  std::optional<Path> mask;
+  std::optional<SliceNotes> slices;
+  Path source;                             // the folder or table where it was found
+  std::vector<std::string> mask_problems;  // as ImageFile::problems
+  // Both are empty until images have been read.
+  Content content;
+  Content other_visits;              // of the same patient
+  bool patient_is_inferred = false;  // from a visit in the name, other than BraTS's time point
+
+  bool has_mask() const { return mask.has_value(); }
+};
+
+enum class Layout : std::uint8_t { kBrats2018, kBrats2023, kDecathlon, kFolders, kTable, kLooseFiles, kBids };
+std::string_view name(Layout layout);
+
+struct Dataset {
+  Path source;
+  Layout layout = Layout::kFolders;
+  std::vector<Case> cases;  // sorted by id; never empty
+  // The layout's own scheme, if it has one: predictions are written in it. Masks are read in mask_scheme().
+  std::optional<LabelScheme> scheme;
+  std::string scheme_problem;  // why its description gives none
+  std::string challenge;       // "glioma", "metastases" and so on, if the names are BraTS's since 2023
+  bool synthetic = false;      // made by `phantom`
+};
+
+// A data set's folder, one case's folder or a table of paths. Images and masks are both optional.
+Dataset open_dataset(const Path& path);
+// The same, but it goes on past problems such as a repeated name, and logs nothing.
+Dataset open_dataset(const Path& path, Findings& findings);
+// One case from files that the user names one by one.
+Dataset loose_files(const std::map<Modality, Path>& images);
+
+// The BraTS challenge that a data set is from. Where names leave the year open, the values in the masks
+// settle it. Data that is from none gets glioma-2023.
+const Edition& edition_of(const Dataset& data);
+
+// The --labels option: a scheme, or the name of an Edition.
+LabelScheme parse_labels(std::string_view labels);
+
+// The scheme of a data set's masks: `labels` (the --labels option) if not empty, else the layout's, checked
+// against the values in the masks. Call it before select_cases, since a few cases may lack a label.
+LabelScheme mask_scheme(const Dataset& data, std::string_view labels = {});
+LabelScheme mask_scheme(const Dataset& data, std::string_view labels, Findings& findings);
+
+// Positions in a vector of cases, ascending.
+using CaseIndices = std::vector<int>;
+
+CaseIndices all_indices(const std::vector<Case>& cases);
+// The cases that a text file names. Refuses an empty list, and names that repeat or match no case.
+CaseIndices read_case_list(const Path& list, const std::vector<Case>& cases);
+// Keeps only the cases of that list.
+void select_cases(Dataset& data, const Path& list);
+std::vector<Case> pick(const std::vector<Case>& cases, const CaseIndices& indices);
+
+// Finds cases by the names in lists and tables, in any letter case.
+class CaseFinder {
+ public:
+  explicit CaseFinder(const std::vector<Case>& cases);
+  std::optional<int> operator()(std::string_view id) const;
+
+ private:
+  std::map<std::string, int> indices_;
+};
+
+// Whether `id` can name a file inside an output folder.
+bool is_safe_case_name(std::string_view id);
+
+}  // namespace gyrus

@@ -1,0 +1,248 @@
+#include "data/preparation/case_images.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "data/brain/brain_checks.h"
+#include "data/brain/brain_mask.h"
+#include "data/parallel.h"
+
+namespace gyrus {
+namespace {
+
+struct Channel {
+  Modality modality{};
+  ImageFile file;
+  std::optional<NiftiImage> image;
+  ImageSurvey survey;
+  Grid snapped;  // its grid, without the rounding by which it differs from the first modality's
+  Levels levels;
+  std::shared_ptr<const Volume<std::uint8_t>> kept;  // over the survey's box, 1 for brain; null to keep all
+  Findings findings;
+};
+
+void survey(Channel& channel) {
+  const std::string path = channel.file.path.string();
+  channel.survey = survey_image(*channel.image, channel.file);
+  channel.findings.warnings = channel.image->header().warnings;
+  if (channel.survey.non_finite > 0)
+    channel.findings.warnings.push_back(non_finite_warning(path, channel.survey.non_finite));
+  if (channel.survey.box.empty()) {
+    throw InputError("{}: its {} is all zero. Replace it, or use a model without that modality", path,
+                     name(channel.modality));
+  }
+}
+
+// Opens each file once, also where a 4D one holds every channel.
+void read_channels(std::vector<Channel>& channels) {
+  const auto first_user = [&](const Channel& channel) -> const Channel& {
+    return *std::ranges::find_if(channels,
+                                 [&](const Channel& other) { return other.file.path == channel.file.path; });
+  };
+  parallel_for(channels.size(), [&](int i) {
+    Channel& channel = channels[i];
+    if (&first_user(channel) != &channel || channel.file.path.empty()) return;
+    channel.findings.attempt([&] { channel.image.emplace(channel.file.path); });
+  });
+  for (Channel& channel : channels) channel.image = first_user(channel).image;
+  parallel_for(channels.size(), [&](int i) {
+    Channel& channel = channels[i];
+    if (channel.image && !channel.findings.attempt([&] { survey(channel); })) channel.image.reset();
+  });
+}
+
+// The channel's brightness on `grid`.
+Brightness measure(Channel& channel, const Grid& grid) {
+  const Box& box = channel.survey.box;
+  channel.levels = measure_levels(*channel.image, channel.file.frame, box);
+  Brightness own = measure_brightness(*channel.image, channel.file.frame, box, channel.levels);
+  own.grid = channel.snapped.cropped(box);
+  if (is_aligned(own.grid, grid)) return own;
+  return realign(own, grid);
+}
+
+// Where a modality does not cover the brain it has background, which must not pass for dark tissue. Exact
+// zeros do not, so only a channel with much that is faint needs a mask of its own.
+void keep_brain(Channel& channel, const Brightness& brightness,
+                const std::shared_ptr<const Foreground>& brain) {
+  constexpr double kFaintInCleanScan = 0.1, kWhollyCovered = 0.98;
+  constexpr int kCovered = 5;
+  const Grid own = channel.snapped.cropped(channel.survey.box);
+  const auto keep = [&](const Volume<std::uint8_t>& inside) {
+    channel.kept = std::make_shared<Volume<std::uint8_t>>(realign(inside, own));
+  };
+  if (is_aligned(brain->inside.grid, own)) {
+    channel.kept = {brain, &brain->inside};
+  } else {
+    keep(brain->inside);
+  }
+  if (channel.levels.faint_share <= kFaintInCleanScan) return;
+  Foreground covered = enclosed(brightness, kCovered);
+  if (static_cast<double>(covered.voxels) > kWhollyCovered * static_cast<double>(brain->voxels)) return;
+  for (std::size_t i = 0; i < covered.inside.voxels.size(); ++i)
+    covered.inside.voxels[i] &= brain->inside.voxels[i];
+  keep(covered.inside);
+}
+
+// Two voxels of the model's, which is one pooling.
+Index3 pooling_period(const Grid& grid, const std::optional<Spacing>& spacing) {
+  const std::string codes = grid.axis_codes();
+  Index3 period{};
+  for (int a = 0; a < 3; ++a) {
+    const double own = grid.spacing()[a];
+    const double model = spacing ? (*spacing)[std::string_view("RLAPSI").find(codes[a]) / 2] : own;
+    period[a] = static_cast<int>(std::clamp(std::round(2 * model / own), 1.0, 16.0));
+  }
+  return period;
+}
+
+// Notes which voxels of each channel are brain, and narrows the box to them.
+void mask_brain(std::vector<Channel>& channels, const Preprocessing& preprocessing, BrainImages& brain) {
+  const Normalisation normalisation = preprocessing.normalisation;
+  const Grid grid = brain.source.grid.cropped(brain.source_box);
+  std::vector<Brightness> brightness(channels.size());
+  parallel_for(channels.size(), [&](int i) { brightness[i] = measure(channels[i], grid); });
+  // Fluid is dark in FLAIR and bright in T2, so together they show the whole brain.
+  Brightness greatest = brightness[0];
+  for (const Brightness& other : std::span(brightness).subspan(1)) {
+    std::uint8_t* const to = greatest.voxels.data();
+    const std::uint8_t* const from = other.voxels.data();
+    const std::int64_t count = grid.voxel_count();
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[i] > to[i] ? from[i] : to[i];
+  }
+  const auto shared = std::make_shared<const Foreground>(find_brain(greatest, normalisation));
+  const Foreground& found = *shared;
+  brain.has_skull = !found.box.empty() && has_skull(greatest, found);
+  if (normalisation == Normalisation::kNonZero || found.box.empty()) return;
+
+  parallel_for(channels.size(), [&](int i) { keep_brain(channels[i], brightness[i], shared); });
+  brain.source_box = match_voxels(grid, brain.source.grid)
+                         .value()(normalisation == Normalisation::kInterior
+                                      ? box_in_step(found, pooling_period(grid, preprocessing.spacing))
+                                      : found.box);
+}
+
+// Takes the background from a row of the image, and clears all that is not brain.
+void clean_row(const Channel& channel, float* values, int count, const Index3& start) {
+  const float zero = channel.image->header().zero_tolerance();
+  if (!channel.kept) {
+#pragma omp simd
+    for (int x = 0; x < count; ++x) values[x] = holds_value(values[x], zero) ? values[x] : 0;
+    return;
+  }
+  const Index3& corner = channel.survey.box.begin;
+  const std::uint8_t* const kept =
+      &channel.kept->at(start[0] - corner[0], start[1] - corner[1], start[2] - corner[2]);
+  const float background = channel.levels.background;
+#pragma omp simd
+  for (int x = 0; x < count; ++x) {
+    const float value = values[x] * static_cast<float>(kept[x]);
+    const float above = value - background;
+    values[x] = holds_value(value, zero) ? above : 0;
+  }
+}
+
+// Converts only the voxels that land on `grid`, straight into their places.
+Volume<float> extract(const Channel& channel, const Grid& grid) {
+  const AxisMap to_own = match_voxels(grid, channel.snapped).value();
+  const NiftiHeader& header = channel.image->header();
+  const Box box = to_own({{}, grid.size}).within(channel.survey.box);
+  const auto [origin, steps] = to_own.inverse_strides(grid);
+  Volume<float> volume(grid);
+  if (box.empty()) return volume;
+  std::vector<float> row(header.grid.size[0]);
+  for (int z = box.begin[2]; z < box.end[2]; ++z) {
+    for (int y = box.begin[1]; y < box.end[1]; ++y) {
+      if (channel.image->row_is_zero(y, z, channel.file.frame)) continue;
+      channel.image->read_row(y, z, channel.file.frame, row.data());
+      const std::span values = std::span(row).subspan(box.begin[0], box.end[0] - box.begin[0]);
+      clean_row(channel, values.data(), box.size()[0], {box.begin[0], y, z});
+      float* const target = &volume.voxels[origin + box.begin[0] * steps[0] + y * steps[1] + z * steps[2]];
+      const auto place = [=](auto step) {
+#pragma omp simd
+        for (std::int64_t x = 0; x < std::ssize(values); ++x) target[x * step] = values[x];
+      };
+      // Nearly all files run along x, one way or the other, and a constant step runs in vectors.
+      if (steps[0] == 1) {
+        place(std::integral_constant<int, 1>());
+      } else if (steps[0] == -1) {
+        place(std::integral_constant<int, -1>());
+      } else {
+        place(steps[0]);
+      }
+    }
+  }
+  return volume;
+}
+
+}  // namespace
+
+std::optional<BrainImages> read_brain_images(const Case& scan_case, const Preprocessing& preprocessing,
+                                             Findings& findings) {
+  std::vector<Channel> channels;
+  for (const Modality modality : preprocessing.modalities) {
+    Channel& channel = channels.emplace_back(Channel{modality});
+    if (scan_case.images.contains(modality)) {
+      channel.file = scan_case.images.at(modality);
+      channel.findings.problems = channel.file.problems;
+    } else {
+      channel.findings.problems = {fmt::format(
+          "{}: case {} has no {} image. Add one, or do without that modality (--modalities in training)",
+          scan_case.source.string(), scan_case.id, name(modality))};
+    }
+  }
+  read_channels(channels);
+
+  Findings found;
+  const Channel* first = nullptr;
+  for (const Channel& channel : channels) {
+    found.add(channel.findings);
+    if (channel.image && (first == nullptr || channel.modality < first->modality)) first = &channel;
+  }
+  BrainImages brain;
+  for (Channel& channel : channels) {
+    if (!channel.image) continue;
+    const Grid& own = channel.image->header().grid;
+    const Grid& source = first->image->header().grid;
+    const auto map = match_voxels(own, source);
+    const Box box = map ? (*map)(channel.survey.box).within(source.size) : Box{};
+    brain.source_box.include(box);
+    if (!box.empty()) {
+      channel.snapped = {own.size, source.to_world * map->affine()};
+      continue;
+    }
+    found.problems.push_back(fmt::format(
+        "{}: is not co-registered with {}: its voxels ({}) do not coincide with that image's ({}). "
+        "Register and resample the modalities onto one grid",
+        channel.file.path.string(), first->file.path.filename().string(), own.describe(), source.describe()));
+  }
+  findings.add(found);
+  if (first == nullptr || !found.problems.empty()) return std::nullopt;
+
+  brain.source = first->image->header();
+  for (const Channel& channel : channels)
+    brain.hashes[static_cast<int>(channel.modality)] = channel.survey.hash;
+  const auto require_room = [&](std::size_t bytes_per_voxel) {
+    const std::size_t voxels = Grid{brain.source_box.size()}.voxel_count();
+    return findings.attempt(
+        [&] { require_memory(voxels * channels.size() * bytes_per_voxel, "case " + scan_case.id); });
+  };
+  if (!require_room(3)) return std::nullopt;
+  mask_brain(channels, preprocessing, brain);
+  if (!require_room(sizeof(float))) return std::nullopt;
+
+  brain.channels.resize(channels.size());
+  const Grid grid = brain.source.grid.cropped(brain.source_box).in_ras_order();
+  parallel_for(channels.size(), [&](int i) {
+    brain.channels[i] = extract(channels[i], grid);
+    channels[i].image.reset();
+  });
+  if (!findings.attempt([&] { check_brain(scan_case, preprocessing, brain); })) return std::nullopt;
+  return brain;
+}
+
+}  // namespace gyrus

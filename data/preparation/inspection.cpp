@@ -1,0 +1,114 @@
+#include "data/preparation/inspection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+
+#include "data/layouts/case_names.h"
+#include "data/parallel.h"
+#include "data/tables/text.h"
+
+namespace gyrus {
+namespace {
+
+// All four in BraTS, else those that any case has. None where there are only masks.
+std::vector<Modality> expected_modalities(const Dataset& data) {
+  std::set<Modality> found;
+  for (const Case& scan_case : data.cases) {
+    for (const auto& [modality, image] : scan_case.images) found.insert(modality);
+  }
+  const bool brats = data.layout == Layout::kBrats2018 || data.layout == Layout::kBrats2023;
+  if (brats && !found.empty() && data.challenge != "meningioma-rt")
+    return {kModalities.begin(), kModalities.end()};
+  return {found.begin(), found.end()};
+}
+
+CaseSummary inspect_case(const Case& scan_case, const std::vector<Modality>& modalities,
+                         const std::optional<LabelScheme>& scheme, const CaseVisitor& visit) {
+  CaseSummary summary;
+  Findings& findings = summary.findings;
+  const auto brain =
+      read_brain_images(scan_case, {.modalities = modalities, .anatomy = Anatomy::kHead}, findings);
+  if (brain && brain->has_skull) {
+    findings.warnings.push_back(fmt::format(
+        "case {} is not skull-stripped, so only a model that learnt from such heads takes it", scan_case.id));
+  }
+  for (const ImageHash& hash : brain ? brain->hashes : decltype(brain->hashes)())
+    hash.add_to(summary.content);
+  if (brain) summary.grid = brain->source.grid;
+  if (!brain) findings.attempt([&] { summary.grid = case_grid(scan_case); });
+
+  SourceLabels labels;
+  findings.attempt([&] {
+    if (scan_case.mask && !scheme) {
+      read_mask_values(*scan_case.mask);
+    } else if (scan_case.mask || summary.grid) {
+      const Grid grid = summary.grid ? *summary.grid : read_nifti_header(*scan_case.mask).grid;
+      labels = read_source_labels(scan_case, grid, scheme.value_or(LabelScheme()), findings);
+    }
+  });
+  if (labels.mask) summary.voxels = count_regions(*labels.mask);
+  if (brain && visit) visit(scan_case, *brain, labels, findings);
+  return summary;
+}
+
+}  // namespace
+
+ImageSummary summarise_image(const Path& path) {
+  const NiftiImage image(path);
+  constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+  ImageSummary summary{image.header(), kNone, kNone};
+  for (int frame = 0; frame < summary.header.frames; ++frame) {
+    for (const double value : image.read_frame(frame).voxels) {
+      if (!std::isfinite(value)) {
+        ++summary.non_finite;
+        continue;
+      }
+      if (!(summary.min <= value)) summary.min = value;
+      if (!(summary.max >= value)) summary.max = value;
+      summary.sum += value;
+    }
+  }
+  if (summary.non_finite > 0) summary.header.warnings.push_back(non_finite_warning(path, summary.non_finite));
+  return summary;
+}
+
+Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor& visit) {
+  Inspection inspection;
+  Findings& findings = inspection.findings;
+  Dataset& data = inspection.data = open_dataset(settings.path, findings);
+  const std::vector<Modality> modalities =
+      settings.modalities.empty() ? expected_modalities(data) : parse_modalities(settings.modalities);
+  if (std::ranges::any_of(data.cases, &Case::has_mask)) {
+    findings.attempt([&] { inspection.scheme = mask_scheme(data, settings.labels, findings); });
+  }
+  if (!settings.slices.empty()) {
+    findings.attempt([&] { read_slice_notes(settings.slices, settings.slice_base, data.cases, findings); });
+  }
+  if (!settings.cases.empty()) findings.attempt([&] { select_cases(data, settings.cases); });
+
+  inspection.cases.resize(data.cases.size());
+  parallel_with_progress("checking", data.cases.size(), [&](int i) {
+    inspection.cases[i] = inspect_case(data.cases[i], modalities, inspection.scheme, visit);
+  });
+  for (std::size_t i = 0; i < data.cases.size(); ++i) {
+    findings.add(inspection.cases[i].findings);
+    data.cases[i].content = inspection.cases[i].content;
+  }
+  join_copies(data.cases, findings);
+
+  std::vector<std::string> unlabelled;
+  for (const Case& scan_case : data.cases) {
+    if (!scan_case.mask && !scan_case.slices) unlabelled.push_back(scan_case.id);
+  }
+  if (!unlabelled.empty() && unlabelled.size() < data.cases.size()) {
+    findings.warnings.push_back("no mask and no slice labels, unlike the other cases: " +
+                                join_few(unlabelled));
+  }
+  return inspection;
+}
+
+}  // namespace gyrus

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/layouts/dataset.h"
+#include "data/preparation/case_images.h"
+#include "data/preparation/scan_labels.h"
+
+// Reads input as training would, but goes on past each problem.
+namespace gyrus {
+
+// Over the finite voxels of every volume, after scaling. Without any, `min` and `max` are NaN.
+struct ImageSummary {
+  NiftiHeader header;
+  double min = 0;
+  double max = 0;
+  double sum = 0;
+  std::int64_t non_finite = 0;
+};
+ImageSummary summarise_image(const Path& path);
+
+struct InspectionSettings {
+  Path path;
+  std::string labels;      // --labels; empty for the layout's
+  std::string modalities;  // those that every case must have; empty for those of the data set
+  Path cases;              // empty for all
+  Path slices;             // empty for none
+  std::optional<int> slice_base;
+};
+
+struct CaseSummary {
+  std::optional<Grid> grid;
+  std::optional<std::array<std::int64_t, 3>> voxels;  // of its mask, by Region
+  Content content;
+  Findings findings;
+};
+
+struct Inspection {
+  Dataset data;
+  std::optional<LabelScheme> scheme;
+  std::vector<CaseSummary> cases;  // as data.cases
+  Findings findings;               // those of the cases included
+};
+
+// Sees each case whose images can be read, from any thread.
+using CaseVisitor = std::function<void(const Case&, const BrainImages&, const SourceLabels&, Findings&)>;
+
+Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor& visit = {});
+
+}  // namespace gyrus

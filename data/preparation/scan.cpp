@@ -1,0 +1,184 @@
+#include "data/preparation/scan.h"
+
+#include <libdeflate.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "data/cache/open_file.h"
+#include "data/images/resample.h"
+#include "data/parallel.h"
+#include "data/preparation/case_images.h"
+#include "data/preparation/normaliser.h"
+#include "data/preparation/scan_labels.h"
+
+namespace gyrus {
+namespace {
+
+constexpr double kSameSpacing = 0.02;  // resampling by less would only blur
+constexpr double kMaxScanVoxels = 0x1p29;
+
+std::array<bool, 3> thick_axes(const Vector3& spacing) {
+  const double threshold = 0.999 * std::max(3.0, 1.5 * std::ranges::min(spacing));
+  return {spacing[0] > threshold, spacing[1] > threshold, spacing[2] > threshold};
+}
+
+Grid model_grid(const Grid& box, const std::optional<Spacing>& target, const std::string& id) {
+  if (!target) return box;
+  const Vector3 spacing = box.spacing();
+  Vector3 ratios{};
+  double voxels = 1;
+  for (int a = 0; a < 3; ++a) {
+    if (!((*target)[a] > 0 && (*target)[a] <= 100))
+      throw InputError("a spacing of {} mm is not between 0 and 100", (*target)[a]);
+    ratios[a] = (*target)[a] / spacing[a];
+    if (std::abs(ratios[a] - 1) < kSameSpacing || (thick_axes(spacing)[a] && ratios[a] < 1)) ratios[a] = 1;
+    voxels *= std::ceil(box.size[a] / ratios[a]);
+  }
+  if (voxels > kMaxScanVoxels)
+    throw InputError("case {} would have {:.3g} voxels at that spacing. Choose a larger one", id, voxels);
+  return scaled_grid(box, ratios);
+}
+
+// Interleaves the channels, and marks the brain. Where one modality is zero inside it, that gets its mean.
+void pack_slice(const std::vector<Volume<float>>& channels, const std::vector<Normaliser>& normalisers, int z,
+                std::span<std::int16_t> voxels, Mask& mask) {
+  const std::int64_t count = channels[0].grid.offset(0, 0, 1);
+  const int stride = static_cast<int>(channels.size());
+  std::uint8_t* labels = &mask.voxels[z * count];
+  std::vector<std::int16_t> planes(count * stride);
+  for (int c = 0; c < stride; ++c) {
+    const float* from = &channels[c].at(0, 0, z);
+    std::int16_t* fixed = &planes[c * count];
+    const Normaliser normaliser = normalisers[c];
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) {
+      fixed[i] = normaliser(from[i]);
+      labels[i] |= from[i] != 0 ? kBrain : 0;
+    }
+  }
+  const auto interleave = [from = planes.data(), to = &voxels[z * count * stride], count](auto width) {
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) {
+      for (int c = 0; c < width; ++c) to[i * width + c] = from[c * count + i];
+    }
+  };
+  // Only a constant width runs in vectors.
+  if (stride == 4) return interleave(std::integral_constant<int, 4>());
+  interleave(stride);
+}
+
+Scan build_scan(BrainImages brain, const Grid& grid, ScanLabels labels, Normalisation normalisation) {
+  std::vector<Normaliser> normalisers(brain.channels.size());
+  parallel_for(brain.channels.size(), [&](int c) {
+    brain.channels[c] = resample(std::move(brain.channels[c]), grid);
+    normalisers[c] = fit_normaliser(brain.channels[c], normalisation);
+  });
+  std::vector<std::int16_t> voxels(grid.voxel_count() * brain.channels.size());
+  parallel_for(grid.size[2], [&](int z) { pack_slice(brain.channels, normalisers, z, voxels, labels.mask); });
+  Scan scan{.size = grid.size,
+            .channels = static_cast<int>(brain.channels.size()),
+            .voxels = std::move(voxels),
+            .labels = std::move(labels.mask.voxels),
+            .slices = std::move(labels.slices),
+            .thick = thick_axes(grid.spacing()),
+            .to_world = grid.to_world,
+            .source = std::move(brain.source),
+            .source_box = brain.source_box,
+            .hashes = brain.hashes,
+            .has_skull = brain.has_skull};
+  std::ranges::copy(grid.spacing(), scan.spacing.begin());
+  for (const auto bytes :
+       {std::as_bytes(scan.voxels), std::as_bytes(scan.labels), std::as_bytes(std::span(scan.slices))})
+    scan.checksum = libdeflate_crc32(scan.checksum, bytes.data(), bytes.size());
+  return scan;
+}
+
+}  // namespace
+
+template <class T>
+SharedArray<T> Scan::keep(std::vector<T> values) const {
+  if (scratch_folder.empty()) return values;
+  const OpenFile file = OpenFile::scratch(scratch_folder);
+  file.write(std::as_bytes(std::span(values)));
+  file.flush();
+  return file.map().part<T>(0, values.size());
+}
+
+template SharedArray<std::uint8_t> Scan::keep(std::vector<std::uint8_t>) const;
+
+Content Scan::content() const {
+  Content all;
+  for (const ImageHash& hash : hashes) hash.add_to(all);
+  return all;
+}
+
+// The same CRC, had it started from the grade.
+std::uint32_t Scan::fingerprint(Grade grade) const {
+  return crc32_combine(static_cast<std::uint32_t>(grade), checksum, bytes() + slices.size());
+}
+
+Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
+               const std::optional<LabelScheme>& scheme, Findings& findings) {
+  if (preprocessing.modalities.empty()) throw Error("a scan needs at least one modality");
+  auto brain = read_brain_images(scan_case, preprocessing, findings);
+  if (!brain) return {};
+  const Grid box = brain->channels[0].grid;
+  const Grid& source = brain->source.grid;
+  Grid grid;
+  SourceLabels labels{source, std::nullopt, std::vector<SliceLabel>(source.size[axial_axis(source)])};
+  findings.attempt([&] {
+    grid = model_grid(box, preprocessing.spacing, scan_case.id);
+    require_memory(grid.voxel_count() * (6 * preprocessing.modalities.size() + 1), "case " + scan_case.id);
+    if (scheme) labels = read_source_labels(scan_case, source, *scheme, findings);
+  });
+  if (!findings.problems.empty()) return {};
+  return build_scan(std::move(*brain), grid, resample_labels(labels, box, grid), preprocessing.normalisation);
+}
+
+Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
+               const std::optional<LabelScheme>& scheme) {
+  Findings findings;
+  Scan scan = load_scan(scan_case, preprocessing, scheme, findings);
+  findings.raise();
+  return scan;
+}
+
+Spacing median_spacing(const std::vector<Case>& cases) {
+  std::vector<Vector3> spacings;
+  Findings findings;
+  for (const Case& scan_case : cases) {
+    findings.attempt([&] { spacings.push_back(case_grid(scan_case).in_ras_order().spacing()); });
+  }
+  if (spacings.empty()) {
+    findings.raise();
+    throw Error("a median spacing needs at least one case");
+  }
+  Spacing median{};
+  for (int a = 0; a < 3; ++a) {
+    const auto middle = spacings.begin() + (std::ssize(spacings) - 1) / 2;
+    std::ranges::nth_element(spacings, middle, {}, [a](const Vector3& spacing) { return spacing[a]; });
+    median[a] = static_cast<float>(std::round((*middle)[a] * 1e4) / 1e4);
+  }
+  return median;
+}
+
+std::vector<Volume<float>> to_source_box(const Scan& scan, std::span<const float> values) {
+  const std::size_t voxels = scan.grid().voxel_count();
+  if (values.empty() || values.size() % voxels != 0)
+    throw Error("{} values do not fit a scan of {} voxels", values.size(), voxels);
+  const Grid box = scan.source.grid.cropped(scan.source_box);
+  const std::size_t channels = values.size() / voxels;
+  std::vector<Volume<float>> volumes(channels);
+  parallel_for(channels, [&](int c) {
+    Volume<float> channel(scan.grid());
+    for (std::size_t i = 0; i < voxels; ++i) channel.voxels[i] = values[i * channels + c];
+    volumes[c] = realign(resample(std::move(channel), box.in_ras_order()), box);
+  });
+  return volumes;
+}
+
+}  // namespace gyrus

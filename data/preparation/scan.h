@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/voxel_encoding.h"
+#include "data/images/nifti.h"
+#include "data/images/volume.h"
+#include "data/layouts/dataset.h"
+#include "data/preparation/image_survey.h"
+#include "data/shared_array.h"
+#include "data/tables/slice_labels.h"
+#include "data/task.h"
+
+namespace gyrus {
+
+using Labelling = SharedArray<std::uint8_t>;  // LabelBit flags, (z, y, x) on a scan's grid
+
+// A case as the networks see it: axes in RAS order, at the model's voxel size, cropped to the brain's box
+// and z-scored in the brain.
+struct Scan {
+  std::array<int, 3> size{};       // x, y, z
+  std::array<float, 3> spacing{};  // mm
+  int channels = 0;
+  SharedArray<std::int16_t> voxels;  // (z, y, x, channel), in units of kVoxelUnit; 0 outside the brain
+  Labelling labels;                  // kBrain is set with or without a mask
+
+  // For each z, from the mask and Case::slices. Voxels have kUnknown unless their slice is drawn or clear.
+  std::vector<SliceLabel> slices;
+  std::uint32_t checksum = 0;  // the CRC-32 of voxels, labels and slices
+  // Axes of thick slices, which are never upsampled. Use only the plane that lies across such an axis.
+  std::array<bool, 3> thick{};
+
+  Affine to_world;
+  NiftiHeader source;  // of the first modality in kModalities' order: outputs take its grid
+  Box source_box;      // round the brain, on source.grid, which it may pass by a few voxels
+
+  std::array<ImageHash, kModalities.size()> hashes{};  // by Modality, of the images that were read
+  bool has_skull = false;
+
+  Path scratch_folder;  // set if the scan is mapped
+
+  Grid grid() const { return {size, to_world}; }
+  std::size_t bytes() const { return voxels.size_bytes() + labels.size_bytes(); }
+  Content content() const;
+  // Holds other labels or voxels as this scan holds its own, so that those of a mapped scan take no memory
+  // either.
+  template <class T>
+  SharedArray<T> keep(std::vector<T> values) const;
+  // Of all that training sees, so that a case saved again in another form has not changed.
+  std::uint32_t fingerprint(Grade grade) const;
+};
+
+// With a scheme, the case's mask and slice notes are read if it has them; without, all labels are unknown.
+// Logs warnings. Uses every thread, unless called from a parallel region.
+Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
+               const std::optional<LabelScheme>& scheme = std::nullopt);
+// The same, but it logs nothing, and returns an empty scan if it finds a problem.
+Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
+               const std::optional<LabelScheme>& scheme, Findings& findings);
+
+// For each axis, from headers alone. Cases that cannot be read are left for load_scans to report.
+Spacing median_spacing(const std::vector<Case>& cases);
+
+// Interpolates `values` (z, y, x, channel) on the scan's grid back to the source's voxels, in the source's
+// own axis order: one volume for each channel, over the brain's box only. The quick way to a mask is to
+// threshold these and realign() the bytes onto scan.source.grid.
+std::vector<Volume<float>> to_source_box(const Scan& scan, std::span<const float> values);
+
+}  // namespace gyrus

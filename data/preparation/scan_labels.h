@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/images/mask.h"
+#include "data/layouts/dataset.h"
+#include "data/tables/slice_labels.h"
+
+namespace gyrus {
+
+// What is known about a case's tumour, on one grid in RAS order.
+struct ScanLabels {
+  Mask mask;  // kUnknown alone on the slices that are neither drawn nor clear
+  std::vector<SliceLabel> slices;
+};
+
+// A case's mask and slice notes, checked against each other, on the grid of its images.
+struct SourceLabels {
+  Grid grid;
+  std::optional<Mask> mask;
+  std::vector<SliceLabel> slices;  // along the grid's axial axis
+};
+SourceLabels read_source_labels(const Case& scan_case, const Grid& source, const LabelScheme& scheme,
+                                Findings& findings);
+
+// Crops them to `box`, which is part of their grid in RAS order, and resamples that onto `grid`.
+ScanLabels resample_labels(const SourceLabels& source, const Grid& box, const Grid& grid);
+
+}  // namespace gyrus

@@ -1,0 +1,1 @@
+gyrus_layer(diagnostics PUBLIC gyrus_optim PRIVATE OpenMP::OpenMP_CXX)

@@ -1,0 +1,163 @@
+#include "diagnostics/workloads.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "nn/models/dense_net.h"
+#include "nn/models/resnet.h"
+
+namespace gyrus {
+namespace {
+
+using LossOfImages = std::function<Loss(Tensor, WorkloadRun&)>;
+
+constexpr int kImageNetClasses = 1000;
+
+template <int kValue>
+float a_quarter_positive(Random& random) {
+  return random.below(4) == 0 ? kValue : 0;
+}
+
+Tensor targets_for(Tensor logits, WorkloadRun& run) {
+  return run.labels(logits.graph(), logits.shape(), DType::kF32, a_quarter_positive<1>);
+}
+
+Tensor label_per_image(Tensor images, WorkloadRun& run, WorkloadRun::Draw draw) {
+  return run.labels(images.graph(), {images.shape().n, 1, 1, 1}, DType::kI32, draw);
+}
+
+Loss cross_entropy(Tensor logits, WorkloadRun& run, op::PixelLoss settings = {}) {
+  return pixel_loss(logits, targets_for(logits, run), settings);
+}
+
+LossOfImages multiscale(ParameterList& list) {
+  return [net = MultiScaleNet(list, {})](Tensor images, WorkloadRun& run) {
+    return cross_entropy(net(images), run);
+  };
+}
+
+LossOfImages mil(ParameterList& list) {
+  return [net = MultiScaleNet(list, {})](Tensor images, WorkloadRun& run) {
+    return mil_loss(net(images), label_per_image(images, run, a_quarter_positive<4>), {.pool = 10});
+  };
+}
+
+LossOfImages classifier(ParameterList& list) {
+  return [net = ResNetClassifier(list, {}, 1)](Tensor images, WorkloadRun& run) {
+    return cross_entropy(net(images), run);
+  };
+}
+
+LossOfImages resnet50(ParameterList& list) {
+  const ResNetClassifier net(list, {.variant = ResNetVariant::kTorch}, kImageNetClasses);
+  return [net](Tensor images, WorkloadRun& run) {
+    const auto any_class = [](Random& random) { return static_cast<float>(random.below(kImageNetClasses)); };
+    return softmax_loss(net(images), label_per_image(images, run, any_class));
+  };
+}
+
+LossOfImages compact(ParameterList& list) {
+  return [net = DenseNet(list, DenseNetConfig::compact())](Tensor images, WorkloadRun& run) {
+    return cross_entropy(net(images).logits, run, {.dice_weight = 1});
+  };
+}
+
+template <DenseNetConfig (*Config)()>
+LossOfImages deepscan(ParameterList& list) {
+  return [net = DenseNet(list, Config())](Tensor images, WorkloadRun& run) {
+    const DenseNetOutput output = net(images);
+    return uncertainty_loss(output.logits, output.flip_logits, targets_for(output.logits, run));
+  };
+}
+
+}  // namespace
+
+const std::vector<Workload>& workloads() {
+  static const std::vector<Workload> all{
+      {"multiscale", 176, 144, 3, 32, 32, multiscale, 16, 16},
+      {"mil", 176, 144, 3, 32, 32, mil, 16, 48},
+      {"classifier", 176, 144, 3, 32, 32, classifier},
+      {"resnet50", 224, 224, 3, 16, 256, resnet50},
+      {"compact", 192, 192, 20, 4, 32, compact, 2, 2},
+      {"deepscan", 192, 192, 20, 1, 8, deepscan<DenseNetConfig::deepscan>, 2, 2},
+      {"deepscan-deep", 192, 192, 20, 1, 8, deepscan<DenseNetConfig::deepscan_deep>, 4, 4},
+  };
+  return all;
+}
+
+const Workload& find_workload(std::string_view name) {
+  const auto found = std::ranges::find(workloads(), name, &Workload::name);
+  if (found == workloads().end())
+    throw InputError("{}: no such workload; use one of {}", name, workload_names());
+  return *found;
+}
+
+std::string workload_names() {
+  std::string names;
+  for (const Workload& workload : workloads())
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", workload.name);
+  return names;
+}
+
+Workload resized(Workload workload, int height, int width) {
+  const auto fitted = [&](int side) {
+    return std::max(workload.least_side, round_up(side, workload.side_multiple));
+  };
+  if (fitted(height) != height || fitted(width) != width) {
+    throw InputError(
+        "{} cannot take images of {}x{}: each side must be a multiple of {} and at least {}. Try {}x{}",
+        workload.name, height, width, workload.side_multiple, workload.least_side, fitted(height),
+        fitted(width));
+  }
+  workload.height = height;
+  workload.width = width;
+  return workload;
+}
+
+WorkloadRun::WorkloadRun(const Workload& workload, Device& device, DType precision, int batch, Fusion fusion,
+                         Mode mode) {
+  ParameterList list;
+  const LossOfImages loss = workload.declare(list);
+  store_ = std::make_unique<ParameterStore>(std::move(list), device, precision);
+  const Objective objective = [&](Graph& graph, Tensor) {
+    images_ = graph.input({batch, workload.height, workload.width, workload.channels}, precision);
+    return loss(images_, *this);
+  };
+  if (mode == Mode::kTraining) {
+    step_ = std::make_unique<TrainingStep>(*store_, objective, fusion);
+    return;
+  }
+  // Nothing reads the loss, so the program drops it.
+  forward_graph_ = std::make_unique<Graph>(mode, precision, store_.get());
+  for (const Seed& seed : objective(*forward_graph_, {}).seeds) logits_ = Graph::expose(seed.tensor);
+  forward_ = std::make_unique<Program>(*forward_graph_, device, fusion);
+}
+
+float WorkloadRun::result() {
+  if (step_) {
+    const op::StepState state = step_->adam().read_state();
+    return state.losses[(state.step - 1) % op::StepState::kHistory];
+  }
+  const std::vector<float> logits = forward_->read(logits_);
+  return std::accumulate(logits.begin(), logits.end(), 0.0F) / static_cast<float>(logits.size());
+}
+
+Tensor WorkloadRun::labels(Graph& graph, Shape shape, DType type, Draw draw) {
+  return labels_.emplace_back(Labels{graph.input(shape, type), draw}).tensor;
+}
+
+void WorkloadRun::fill(std::uint64_t seed) {
+  store_->load(store_->list().initial_values(seed));
+  if (step_) step_->adam().set_schedule({.peak_rate = 1e-4F});
+  Random random(seed);
+  const auto write = [&](Tensor tensor, const auto& draw) {
+    std::vector<float> values(tensor.shape().size());
+    std::ranges::generate(values, draw);
+    program().write(tensor, values);
+  };
+  write(images_, [&] { return random.normal(); });
+  if (!step_) return;
+  for (const Labels& labels : labels_) write(labels.tensor, [&] { return labels.draw(random); });
+}
+
+}  // namespace gyrus

@@ -1,0 +1,41 @@
+#include "eval/prediction/mask_stamp.h"
+
+#include <fmt/core.h>
+
+#include <sstream>
+
+namespace gyrus {
+
+MaskStamp MaskStamp::of(std::uint32_t settings, const Scan& scan, bool is_seen) {
+  MaskStamp stamp{.settings = settings, .is_seen = is_seen};
+  // A header has room for 79 letters, so each hash keeps 12 digits.
+  for (std::size_t i = 0; i < stamp.images.size(); ++i) stamp.images[i] = scan.hashes[i].in_world >> 16;
+  return stamp;
+}
+
+std::optional<MaskStamp> MaskStamp::read(const Path& mask) {
+  std::istringstream words;
+  Findings().attempt([&] { words.str(read_nifti_header(mask).description); });
+  MaskStamp stamp;
+  std::string mark, seen;
+  words >> mark >> std::hex >> stamp.settings;
+  for (std::uint64_t& image : stamp.images) words >> image;
+  if (!(words >> seen) || mark != "gyrus") return std::nullopt;
+  stamp.is_seen = seen == "seen";
+  return stamp;
+}
+
+std::string MaskStamp::text() const {
+  std::string text = fmt::format("gyrus {:08x}", settings);
+  for (const std::uint64_t image : images) text += fmt::format(" {:x}", image);
+  return text + (is_seen ? " seen" : " unseen");
+}
+
+bool MaskStamp::is_of_other_scans(const MaskStamp& other) const {
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    if (images[i] != 0 && other.images[i] != 0 && images[i] != other.images[i]) return true;
+  }
+  return false;
+}
+
+}  // namespace gyrus

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "data/preparation/scan.h"
+
+namespace gyrus {
+
+// Where a mask came from. It stands in the mask's own header, so the two cannot part when a process is
+// killed.
+struct MaskStamp {
+  std::uint32_t settings = 0;  // a checksum of the model, its options and the labels
+  std::array<std::uint64_t, kModalities.size()> images{};  // by Modality; 0 for one that was not read
+  bool is_seen = false;
+
+  static MaskStamp of(std::uint32_t settings, const Scan& scan, bool is_seen);
+  // Nothing for a file that is absent, or that another program or Gyrus 0.2.0 wrote.
+  static std::optional<MaskStamp> read(const Path& mask);
+  // For NiftiHeader::description.
+  std::string text() const;
+
+  // Whether a modality that both were made from differs.
+  bool is_of_other_scans(const MaskStamp& other) const;
+};
+
+}  // namespace gyrus

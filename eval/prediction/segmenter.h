@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "eval/prediction/logit_mean.h"
+#include "models/network.h"
+#include "nn/program.h"
+
+namespace gyrus {
+
+struct SegmentOptions {
+  bool all_planes = true;  // dense nets only
+  bool flips = false;      // also the mirror image of each slice
+  // If not empty, only the axial slices marked here are predicted, and the others are background.
+  std::vector<bool> only_slices{};
+};
+
+// Runs a network over whole scans, slice by slice, with the weights that the store holds at the time.
+class Segmenter {
+ public:
+  Segmenter(const Network& network, const ParameterStore& store, Fusion fusion);
+  ~Segmenter();
+
+  Logits operator()(const Scan& scan, Grade grade, const SegmentOptions& options = {});
+  // The part of that which needs the device. The caller must call require_finite() on the result.
+  Logits unchecked(const Scan& scan, Grade grade, const SegmentOptions& options);
+
+ private:
+  struct Plan;
+  class Workspace;
+
+  const Network& network_;
+  const ParameterStore& store_;
+  Fusion fusion_;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+// A voxel's LabelBit flags from its logits, one for each of `regions`. An inner region stays inside the
+// outer.
+std::uint8_t decide_labels(const float* logits, std::span<const Region> regions);
+
+// The post-processed labels on the scan's own grid.
+std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, const ModelSpec& spec);
+
+}  // namespace gyrus

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "data/sampling/anchors.h"
+
+// About half of a brain's box is background. So a dense net sees only a window round each slice's own brain.
+namespace gyrus {
+
+// Slices that go through the network at one size.
+struct SliceGroup {
+  Framing framing;
+  std::vector<op::Anchor> anchors;
+};
+
+// Every slice across `normal` that has any brain, largest first. Each size needs a plan, so a slice shares
+// the size of larger ones unless a new one saves more than it costs. The windows depend on the scan alone.
+std::vector<SliceGroup> slice_windows(const Scan& scan, int normal);
+
+}  // namespace gyrus

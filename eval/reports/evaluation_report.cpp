@@ -1,0 +1,156 @@
+#include "eval/reports/evaluation_report.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "base/error.h"
+#include "data/parallel.h"
+#include "eval/scoring/summary.h"
+
+namespace gyrus {
+namespace {
+
+constexpr std::size_t kMostProblems = 20;
+
+void add_distributions(Report& report, const CaseGroup& group, const std::vector<Region>& regions) {
+  const auto add = [&](double Scores::*score, DistributionChart chart) {
+    for (const Region region : regions) {
+      Distribution row{std::string(name(region)), group.values(region, score)};
+      for (const CaseScores* scored : group.cases) row.labels.push_back(scored->id);
+      chart.rows.push_back(std::move(row));
+    }
+    report.chart(chart);
+  };
+  report.heading(fmt::format("Scores case by case ({})", group.name))
+      .paragraph(
+          "Each dot is a case: rest the pointer on it for its name. The band spans the quartiles, and the "
+          "bar is the median.");
+  add(&Scores::dice, {"Dice", "higher is better", {}, AxisRange{}});
+  add(&Scores::hd95, {"HD95", "mm, lower is better"});
+  add(&Scores::lesion_dice, {"Lesion-wise Dice", "higher is better", {}, AxisRange{}});
+  add(&Scores::sensitivity, {"Sensitivity", "higher is better", {}, AxisRange{}});
+}
+
+struct ShownCase {
+  const char* rank;
+  const CaseScores* scored;
+  Png picture;
+  std::string caption;
+};
+
+double total_dice(const CaseScores* scored) {
+  double total = 0;
+  for (const auto& [region, scores] : scored->regions) total += scores.dice;
+  return total;
+}
+
+std::vector<ShownCase> choose_examples(std::vector<const CaseScores*> cases) {
+  std::erase_if(cases, [](const CaseScores* scored) { return scored->missing; });
+  std::stable_sort(cases.begin(), cases.end(),
+                   [](const auto* a, const auto* b) { return total_dice(a) > total_dice(b); });
+  std::vector<ShownCase> examples;
+  for (const auto& [rank, title] : ranks_to_picture(cases.size())) examples.push_back({title, cases[rank]});
+  return examples;
+}
+
+// The first image on the masks' grid. Black, with the reason in `note`, where there is none.
+Backdrop load_backdrop(const Case& scan_case, const Grid& grid, std::string& note) {
+  note = "No image was found";
+  if (scan_case.images.empty()) return {grid, {}};
+  try {
+    const auto& [modality, file] = *scan_case.images.begin();
+    const NiftiImage image(file.path);
+    if (file.frame >= image.header().frames || !match_voxels(image.header().grid, grid)) {
+      throw InputError("{}: does not match the masks", file.path.string());
+    }
+    note = fmt::format("Drawn on {}", name(modality));
+    Backdrop backdrop = make_backdrop(image.read_frame(file.frame));
+    if (backdrop.grey.empty()) return {grid, {}};
+    Volume<std::uint8_t> grey;
+    grey.grid = backdrop.grid;
+    grey.voxels = std::move(backdrop.grey);
+    return {grid, realign(grey, grid).voxels};
+  } catch (const InputError& error) {
+    note = fmt::format("No image is shown: {}", error.what());
+    return {grid, {}};
+  }
+}
+
+void draw(ShownCase& example, const ScoringTask& task) {
+  const CaseScores& scored = *example.scored;
+  const Case& scan_case = *std::find_if(task.cases().begin(), task.cases().end(),
+                                        [&](const Case& it) { return it.id == scored.id; });
+  const MaskPair masks = task.load(scan_case);
+  const Grid grid = masks.truth.grid.in_ras_order();
+  std::string note;
+  const Mask truth = realign(masks.truth, grid);
+  const Mask prediction = realign(masks.prediction.value(), grid);
+  example.picture = draw_three_planes(load_backdrop(scan_case, grid, note),
+                                      {{"truth", truth.voxels}, {"prediction", prediction.voxels}});
+  example.caption = fmt::format("{}: {}. Dice", example.rank, scored.id);
+  const char* separator = "";
+  for (const auto& [region, scores] : scored.regions) {
+    example.caption += fmt::format("{} {:.3f} {}", std::exchange(separator, ","), scores.dice, name(region));
+  }
+  example.caption += fmt::format(". {}.", note);
+}
+
+void add_examples(Report& report, const CaseGroup& group, const ScoringTask& task) {
+  std::vector<ShownCase> examples = choose_examples(group.cases);
+  if (examples.empty()) return;
+  parallel_for(examples.size(), [&](int i) {
+    ShownCase& example = examples[i];
+    try {
+      draw(example, task);
+    } catch (const std::exception& error) {
+      example.caption = fmt::format("{} cannot be drawn: {}", example.scored->id, error.what());
+    }
+  });
+  report.heading("Examples")
+      .paragraph(
+          "Ranked by their mean Dice over the regions. The axial, coronal and sagittal slices are those with "
+          "the most tumour. R and L mark the patient's right and left, A and P the front and back.");
+  for (const ShownCase& example : examples) {
+    if (example.picture.bytes.empty()) {
+      report.warning(example.caption);
+    } else {
+      report.picture(example.picture, example.caption);
+    }
+  }
+}
+
+}  // namespace
+
+Report evaluation_report(const Evaluation& evaluation, const ScoringTask& task,
+                         const EvaluationSettings& settings) {
+  Report report("Evaluation");
+  report.paragraph(fmt::format("The masks in {} against the truth in {}.", settings.predictions.string(),
+                               settings.data.string()));
+  if (!evaluation.model.empty()) report.paragraph("Model: " + evaluation.model);
+  for (const std::string& warning : evaluation.warnings) report.warning(warning + ".");
+  for (std::size_t i = 0; i < std::min(evaluation.problems.size(), kMostProblems); ++i)
+    report.warning(evaluation.problems[i] + ".");
+  if (evaluation.problems.size() > kMostProblems) {
+    report.warning(fmt::format("{} lists all {} problems.", kSummaryFile, evaluation.problems.size()));
+  }
+  report.paragraph(
+      fmt::format("Patients: {}. Lesions are as in BraTS {}.", evaluation.patients, evaluation.edition.name));
+  if (!evaluation.controls.empty()) report.heading("Cases without tumour").table(controls_table(evaluation));
+  if (evaluation.cases.empty()) return report;
+
+  report.heading("Means")
+      .table(summary_table(evaluation))
+      .paragraph(
+          "The interval is a bootstrap over patients. A miss is a region that is empty in only one of the "
+          "two "
+          "masks, or a case with no prediction: "
+          "it counts with a Dice of 0 and the image's diagonal as its HD95.");
+  const CaseGroup headline = case_groups(evaluation).front();
+  add_distributions(report, headline, evaluation.regions);
+  add_examples(report, headline, task);
+  report.heading("Every case").table(cases_table(evaluation, 3));
+  return report;
+}
+
+}  // namespace gyrus

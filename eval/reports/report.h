@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "eval/reports/chart.h"
+#include "eval/reports/picture.h"
+#include "eval/reports/table.h"
+
+namespace gyrus {
+
+inline constexpr const char* kReportFile = "report.html";
+
+// One self-contained HTML page, built from the top down. All text is escaped. Charts and pictures that follow
+// one another share a line where they fit.
+class Report {
+ public:
+  explicit Report(std::string_view title);
+
+  Report& heading(std::string_view text);
+  Report& paragraph(std::string_view text);
+  Report& warning(std::string_view text);
+  Report& table(const Table& table);
+  Report& chart(const LineChart& chart);
+  Report& chart(const DistributionChart& chart);
+  Report& picture(const Png& png, std::string_view caption);
+
+  std::string html() const;
+
+ private:
+  Report& element(std::string_view tag, std::string_view style, std::string_view markup);
+
+  std::string title_;  // escaped
+  std::string body_;
+};
+
+}  // namespace gyrus

@@ -1,0 +1,1 @@
+gyrus_layer(models PUBLIC gyrus_data gyrus_weights PRIVATE nlohmann_json::nlohmann_json deps::deflate)
