@@ -23,14 +23,15 @@ struct StepResults {
   Results update;     // the fall in the loss that the update promises: -sum(gradient * change)
 };
 
-// A quarter of the height and width. The MIL loss jumps when rounding swaps two cells, so its network is
+// A quarter of each side. The MIL loss jumps when rounding swaps two cells, so its network is
 // checked with the pixel loss.
 Workload small_form(const Workload& chosen) {
   const Workload& workload = chosen.name == "mil" ? find_workload("multiscale") : chosen;
   const auto side = [&](int full) {
     return std::max(workload.least_side, round_up(full / 4, workload.side_multiple));
   };
-  return resized(workload, side(workload.height), side(workload.width));
+  return resized(workload, side(workload.height), side(workload.width),
+                 workload.depth == 0 ? 0 : side(workload.depth));
 }
 
 // Adding 1 to every gamma, beta and bias opens the branches that start shut, and most ReLUs. A new network

@@ -5,6 +5,7 @@
 
 #include "nn/models/dense_net.h"
 #include "nn/models/resnet.h"
+#include "nn/models/unet3d.h"
 
 namespace gyrus {
 namespace {
@@ -70,7 +71,32 @@ LossOfImages deepscan(ParameterList& list) {
   };
 }
 
+LossOfImages unet3d(ParameterList& list) {
+  const op::PerAxis<1> halved{2, 2, 2};
+  const UNetConfig config{.inputs = 1,
+                          .outputs = 3,
+                          .levels = {{.width = 16},
+                                     {.width = 32, .stride = halved},
+                                     {.width = 64, .stride = halved},
+                                     {.width = 128, .stride = halved}}};
+  return [net = UNet3d(list, config)](Tensor images, WorkloadRun& run) {
+    const Tensor logits = net(images);
+    return softmax_pixel_loss(logits, run.one_hot_labels(logits.graph(), logits.shape()), {.dice_weight = 1});
+  };
+}
+
+std::vector<float> draw_one_hot(const Shape& shape, Random& random) {
+  std::vector<float> values(shape.size());
+  for (std::size_t first = 0; first < values.size(); first += shape.c)
+    values[first + random.below(shape.c)] = 1;
+  return values;
+}
+
 }  // namespace
+
+std::string Workload::size_text() const {
+  return depth == 0 ? fmt::format("{}x{}", height, width) : fmt::format("{}x{}x{}", depth, height, width);
+}
 
 const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all{
@@ -81,6 +107,7 @@ const std::vector<Workload>& workloads() {
       {"compact", 192, 192, 20, 4, 32, compact, 2, 2},
       {"deepscan", 192, 192, 20, 1, 8, deepscan<DenseNetConfig::deepscan>, 2, 2},
       {"deepscan-deep", 192, 192, 20, 1, 8, deepscan<DenseNetConfig::deepscan_deep>, 4, 4},
+      {"unet3d", 48, 32, 1, 2, 2, unet3d, 8, 8, 32},
   };
   return all;
 }
@@ -99,18 +126,23 @@ std::string workload_names() {
   return names;
 }
 
-Workload resized(Workload workload, int height, int width) {
-  const auto fitted = [&](int side) {
-    return std::max(workload.least_side, round_up(side, workload.side_multiple));
-  };
-  if (fitted(height) != height || fitted(width) != width) {
-    throw InputError(
-        "{} cannot take images of {}x{}: each side must be a multiple of {} and at least {}. Try {}x{}",
-        workload.name, height, width, workload.side_multiple, workload.least_side, fitted(height),
-        fitted(width));
+Workload resized(Workload workload, int height, int width, int depth) {
+  if ((depth == 0) != (workload.depth == 0)) {
+    throw InputError("{} is a {} network: write its size as in {}", workload.name,
+                     workload.depth == 0 ? "2D" : "3D", workload.size_text());
   }
   workload.height = height;
   workload.width = width;
+  workload.depth = depth;
+  Workload fitted = workload;
+  for (int* side : {&fitted.depth, &fitted.height, &fitted.width}) {
+    if (*side != 0) *side = std::max(workload.least_side, round_up(*side, workload.side_multiple));
+  }
+  if (fitted.images(1) != workload.images(1)) {
+    throw InputError(
+        "{} cannot take images of {}: each side must be a multiple of {} and at least {}. Try {}",
+        workload.name, workload.size_text(), workload.side_multiple, workload.least_side, fitted.size_text());
+  }
   return workload;
 }
 
@@ -120,7 +152,7 @@ WorkloadRun::WorkloadRun(const Workload& workload, Device& device, DType precisi
   const LossOfImages loss = workload.declare(list);
   store_ = std::make_unique<ParameterStore>(std::move(list), device, precision);
   const Objective objective = [&](Graph& graph, Tensor) {
-    images_ = graph.input({batch, workload.height, workload.width, workload.channels}, precision);
+    images_ = graph.input(workload.images(batch), precision);
     return loss(images_, *this);
   };
   if (mode == Mode::kTraining) {
@@ -157,7 +189,13 @@ void WorkloadRun::fill(std::uint64_t seed) {
   };
   write(images_, [&] { return random.normal(); });
   if (!step_) return;
-  for (const Labels& labels : labels_) write(labels.tensor, [&] { return labels.draw(random); });
+  for (const Labels& labels : labels_) {
+    if (labels.draw != nullptr) {
+      write(labels.tensor, [&] { return labels.draw(random); });
+    } else {
+      program().write(labels.tensor, draw_one_hot(labels.tensor.shape(), random));
+    }
+  }
 }
 
 }  // namespace gyrus

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,8 +20,12 @@ struct Workload {
   int cpu_batch, gpu_batch;
   // Declares the network, and returns the function from a batch of images to its loss.
   std::function<Loss(Tensor images, WorkloadRun&)> (*declare)(ParameterList&);
-  int side_multiple = 1, least_side = 1;  // of the heights and widths that the network takes
+  int side_multiple = 1, least_side = 1;  // of the sides that the network takes
+  int depth = 0;                          // of the images; 0 for a 2D network
 
+  Shape images(int batch) const { return {batch, height, width, channels, std::max(depth, 1)}; }
+  // "192x160", or "32x48x32" with the depth first.
+  std::string size_text() const;
   int batch_for(const Device& device) const { return device.is_gpu() ? gpu_batch : cpu_batch; }
 };
 
@@ -28,7 +33,7 @@ const std::vector<Workload>& workloads();
 const Workload& find_workload(std::string_view name);
 std::string workload_names();
 // The same on other images. Refuses a size that the network cannot take.
-Workload resized(Workload workload, int height, int width);
+Workload resized(Workload workload, int height, int width, int depth = 0);
 
 // A workload's step, planned for one device. The same seed gives the same weights and data on any device.
 class WorkloadRun {
@@ -49,14 +54,16 @@ class WorkloadRun {
   // The last step's loss or, in inference, the mean logit.
   float result();
 
-  // For a workload's loss: labels that fill() will draw.
+  // For a workload's loss: labels that fill() will draw, one value at a time.
   using Draw = float (*)(Random&);
   Tensor labels(Graph& graph, Shape shape, DType type, Draw draw);
+  // The same with a 1 in a random channel of each pixel, and 0 in the others.
+  Tensor one_hot_labels(Graph& graph, Shape shape) { return labels(graph, shape, DType::kF32, nullptr); }
 
  private:
   struct Labels {
     Tensor tensor;
-    Draw draw;
+    Draw draw;  // null for one-hot labels
   };
 
   std::unique_ptr<ParameterStore> store_;

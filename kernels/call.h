@@ -6,11 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/attachments.h"
 #include "kernels/shape.h"
 
 namespace gyrus {
 
-// A tensor as a kernel sees it: possibly some of the channels of a wider buffer. False when absent.
+// A tensor as a kernel sees it. It may be a view: some of the channels of a wider buffer. Channel c of pixel
+// p is at data[p * pitch + c]. An optional operand that is absent converts to false.
 struct Operand {
   DType type = DType::kF32;
   Shape shape;
@@ -32,38 +34,24 @@ struct Call {
   std::string_view op;
   std::any settings;
   std::vector<Operand> inputs, outputs;
-
-  // The epilogue that fusion may attach: outputs[0] = relu(result + bias + addend). The addend may share
-  // its memory with outputs[0].
-  Operand bias, addend;
-  bool relu = false;
-
-  // The normalisation that fusion may attach to a convolution, for implementations that declare it.
-  // Before: x is read as relu(norm.fwd(x)), and padding stays zero. After: norm.stats of outputs[0].
-  Operand input_moments, input_gamma, input_beta;
-  Operand output_moments;
-  float epsilon = 0;  // of output_moments
-
-  void* workspace = nullptr;
+  Attachments<Operand> fused{};
+  void* workspace = nullptr;  // scratch memory, of the size that the kernel asked for
 
   template <class Op>
   const Op& as() const {
     return std::any_cast<const Op&>(settings);
   }
 
-  bool has_epilogue() const { return bias || addend || relu; }
+  bool has_epilogue() const { return fused.has_epilogue(); }
+  bool has_norm() const { return fused.has_norm(); }
 
-  bool has_norm() const { return input_moments || output_moments; }
-
+  // All that are present, the attached ones included.
   std::vector<Operand> operands() const {
-    std::vector<Operand> present;
-    for (const auto& group :
-         {inputs, outputs,
-          std::vector{bias, addend, input_moments, input_gamma, input_beta, output_moments}}) {
-      for (const Operand& operand : group) {
-        if (operand) present.push_back(operand);
-      }
-    }
+    std::vector<Operand> present = inputs;
+    present.insert(present.end(), outputs.begin(), outputs.end());
+    for (const Operand* operand : fused.reads()) present.push_back(*operand);
+    for (const Operand* operand : fused.writes()) present.push_back(*operand);
+    std::erase_if(present, [](const Operand& operand) { return !operand; });
     return present;
   }
 
@@ -83,7 +71,8 @@ struct Call {
   }
 };
 
-// A kernel on the side stream may still be running while later kernels on the main stream start.
+// A GPU has two queues of work. A kernel on the side stream may still be running while later kernels on the
+// main stream start.
 enum class Stream : std::uint8_t { kMain, kSide };
 
 // An implementation made ready for one call's shapes. Running it allocates nothing.

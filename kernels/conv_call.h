@@ -17,7 +17,7 @@ struct ConvCall {
 
   bool is_pointwise() const { return weights.shape.positions() == 1 && geometry.padding.is_unset(); }
   bool is_2d() const { return geometry.is_2d() && x.shape.d == 1 && weights.shape.d == 1; }
-  // Of the forward pass or the data gradient.
+  // What the forward pass or the data gradient reads, and what it writes.
   const Operand& source() const { return direction == Direction::kForward ? x : y; }
   const Operand& target() const { return direction == Direction::kForward ? y : x; }
 };

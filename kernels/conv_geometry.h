@@ -18,7 +18,8 @@ struct PerAxis {
 
   bool is_2d() const { return d == kUnset && h == w; }
   bool is_unset() const { return d == kUnset && h == kUnset && w == kUnset; }
-  // That single number again. Kernels that do not declare `is_3d` are offered nothing else.
+  // The single number of a 2D setting, for kernels that do not declare `is_3d`. Beware that `a == b` converts
+  // too, and so compares only the widths.
   GYRUS_HD operator int() const { return w; }  // NOLINT(google-explicit-constructor)
 };
 
@@ -33,7 +34,7 @@ struct ConvGeometry {
 
   bool is_2d() const { return stride.is_2d() && dilation.is_2d() && padding.is_2d(); }
 
-  // A side is less than 1 if the taps do not fit.
+  // The shape of the result. A side is less than 1 if the filter is larger than the padded input.
   Shape output(const Shape& x, const Shape& weights) const {
     const auto side = [](int inputs, int taps, int step, int gap, int margin) {
       return (inputs + 2 * margin - gap * (taps - 1) - 1 + step) / step;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "kernels/attachments.h"
 #include "kernels/conv_geometry.h"
 #include "kernels/loss_ops.h"
 #include "kernels/optimiser_ops.h"
@@ -13,11 +14,11 @@ namespace gyrus::op {
 
 // ---- Convolution and matrix products ----
 
-// x, weights -> y
+// x (n, d, h, w, in), weights (out, depth, height, width, in) -> y (n, d', h', w', out)
 struct Conv : ConvGeometry {
   static constexpr std::string_view kName = "conv.fwd";
 };
-// dy, weights -> dx
+// dy, weights -> dx. This is also the forward pass of a transposed convolution.
 struct ConvDataGradient : ConvGeometry {
   static constexpr std::string_view kName = "conv.dgrad";
 };
@@ -37,12 +38,13 @@ struct LinearWeightGradient {
   static constexpr std::string_view kName = "linear.wgrad";
 };
 
-// A 3x3 convolution is also a linear layer to nine taps per output, which are then shifted and added, across
-// and then down.
+// A "tap" is one position in a filter. A 3x3 convolution can be run as a linear layer that gives each pixel
+// the products of all nine taps. These are then shifted and added along one axis at a time: across, and then
+// down.
 struct TapAxis {
   bool down = false;
   int dilation = 1;
-  bool replicates = false;  // the edge's value lies beyond it, and not zero
+  bool replicates = false;  // the padding repeats the edge's value, instead of being zero
   bool doubles = false;     // the taps are first upsampled along the axis, bilinearly
 };
 // The three taps of each channel, as (.., 3 * c) -> their shifted sum (.., c)
@@ -65,7 +67,7 @@ struct ReverseAxes {
 struct Add {
   static constexpr std::string_view kName = "add";
 };
-// x, bias -> x + bias
+// x, bias (1, 1, 1, c) -> x + bias
 struct AddBias {
   static constexpr std::string_view kName = "bias.fwd";
 };
@@ -73,18 +75,26 @@ struct AddBias {
 struct BiasGradient {
   static constexpr std::string_view kName = "bias.bwd";
 };
-// x -> y
+// x -> y = x if x > 0, else negative_slope * x
 struct Relu {
   static constexpr std::string_view kName = "relu.fwd";
+  Activation activation = Activation::kRelu;
 };
-// dy, y -> dx
+// dy, y -> dx = dy if y > 0, else negative_slope * dy
 struct ReluGradient {
   static constexpr std::string_view kName = "relu.bwd";
+  Activation activation = Activation::kRelu;
 };
 
-// ---- Batch normalisation ----
+// ---- Batch and instance normalisation ----
+//
+//   x_hat = (x - mean) / sqrt(variance + epsilon),    y = gamma * x_hat + beta
+//
+// Batch norm takes each channel's mean and variance over the whole batch, and instance norm over one sample.
 
-// Moments are (1, 1, 3, c), with these as the three pixels.
+// The "moments" hold those statistics, as (1, 1, 3, c) for batch norm and (n, 1, 3, c) for instance norm.
+// Their shape is all that tells the two apart. These are the three rows; the second is 1 / sqrt(variance +
+// epsilon).
 enum Moment { kMean, kInverseDeviation, kUnbiasedVariance, kMomentCount };
 
 // x -> moments
@@ -107,27 +117,36 @@ struct Norm {
   static constexpr std::string_view kName = "norm.fwd";
   enum Input { kX, kMoments, kGamma, kBeta };
 };
-// What a gradient still owes for the batch's moments is (1, 1, 2, c): it is too large by the first pixel plus
-// the second times the standardised x.
-enum Correction { kOffset, kTilt, kCorrectionCount };
-
-// x, its own moments, gamma, beta, dy, [y], [what the addend owes]
-//   -> dx, dgamma, dbeta, [dy behind the ReLU], [what dx owes]
+// With g the gradient that reaches the normalisation, and means over the pixels that share their moments:
 //
-// With `through_relu`, dy first passes back through a ReLU. Its output is y, or else is computed again.
-// A dx that may owe takes one pass over memory and not two.
+//   dx = scale * g - (offset + slope * x_hat),   where   scale = gamma / sqrt(variance + epsilon),
+//   offset = scale * mean(g),   slope = scale * mean(g * x_hat)
+//
+// The bracket is the "correction". It is known only after a whole pass over the tensor, so applying it takes
+// a second pass. It can be deferred to a later op, as a tensor (1, 1, 2, c) with these two rows.
+enum Correction { kOffset, kSlope, kCorrectionCount };
+
+// x, its own moments, gamma, beta, dy, [y], [the addend's deferred correction]
+//   -> dx, dgamma, dbeta, [g], [dx's deferred correction]
+//
+// g is dy, after it has passed back through the activation that follows the normalisation, if there is one.
+// That needs the sign of the activation's output y, which is given or else is computed again from x.
 struct NormGradient {
   static constexpr std::string_view kName = "norm.bwd";
-  enum Input { kX, kMoments, kGamma, kBeta, kDy, kY, kOwed };
-  enum Output { kDx, kDgamma, kDbeta, kGatedDy, kStillOwed };
-  bool through_relu = false;
+  enum Input { kX, kMoments, kGamma, kBeta, kDy, kY, kDeferredIn };
+  enum Output { kDx, kDgamma, kDbeta, kGatedDy, kDeferredOut };
+  Activation activation = Activation::kNone;
+
+  bool has_activation() const { return activation != Activation::kNone; }
 };
-// x, its moments, a wider gradient that has x's channels from `first` on, what that owes -> dx
-struct NormSettle {
-  static constexpr std::string_view kName = "norm.settle";
+// x, its moments, a wider gradient that has x's channels from `first` on, that gradient's deferred correction
+//   -> dx = gradient - (offset + slope * x_hat)
+struct NormCorrect {
+  static constexpr std::string_view kName = "norm.correct";
   int first;
 };
-// weights, moments, gamma, beta -> the weights and bias of a convolution that normalises by itself
+// weights, moments, gamma, beta -> the weights and bias of one convolution that equals the convolution and
+// then the normalisation
 struct NormFold {
   static constexpr std::string_view kName = "norm.fold";
 };

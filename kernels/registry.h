@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "kernels/conv_call.h"
 #include "kernels/device_settings.h"
+#include "kernels/norm_call.h"
 
 namespace gyrus {
 
@@ -17,15 +18,19 @@ struct Implementation {
   std::string_view name;  // one word
   bool (*accepts)(const Call&);
   Kernel (*prepare)(const Call&, Context&);
-  int priority = 0;         // of those that accept a call, the highest runs it
-  bool normalises = false;  // only then is it offered a call with normalisation attached
-  DTypes precisions = Context::kUsualPrecisions;  // likewise, it is offered only calls in these
-  bool is_3d = false;  // and only then a convolution with depth, or with settings that differ by axis
+  int priority = 0;  // of those that accept a call, the highest runs it
+
+  // `accepts` is asked only about calls that need no more than is declared here.
+  bool normalises = false;  // it takes a normalisation attached to its input, or statistics to its output
+  DTypes precisions = Context::kUsualPrecisions;
+  bool is_3d = false;  // it takes convolutions with depth, or with settings that differ by axis
+  bool instance_norm = false, leaky_relu = false;
 
   bool takes(const Call& call) const {
     if (op != call.op || !precisions.contains(call.precision())) return false;
     const std::optional<ConvCall> convolution = as_convolution(call);
     return (normalises || !call.has_norm()) && (is_3d || !convolution || convolution->is_2d()) &&
+           (instance_norm || !has_instance_norm(call)) && (leaky_relu || !has_leaky_relu(call)) &&
            accepts(call);
   }
 
@@ -79,7 +84,8 @@ class Registry {
     return found.empty() ? nullptr : found.front();
   }
 
-  // Fusion must not take a call away from the user's choice, so a form that would do so is not supported.
+  // If the user chose a kernel that takes the unfused call, a fused form is supported only if that kernel
+  // takes it too. Otherwise fusion would take the call away from it.
   static bool supports(const Call& call, const DeviceSettings& settings) {
     const Entry* const choice = chosen(call.op, settings);
     if (choice != nullptr && choice->takes(plain_form(call))) return choice->takes(call);

@@ -1,46 +1,42 @@
 #include "nn/graph.h"
 
 #include <algorithm>
-#include <array>
 #include <climits>
+#include <span>
 #include <utility>
 
 namespace gyrus {
 namespace {
 
-std::vector<Tensor> present(std::vector<Tensor> tensors) {
+std::vector<Tensor> present(std::vector<Tensor> tensors, std::span<const Tensor* const> attached) {
+  for (const Tensor* tensor : attached) tensors.push_back(*tensor);
   std::erase(tensors, Tensor());
   return tensors;
 }
 
-bool writes(const Node& node, Tensor tensor) {
-  return std::ranges::count(node.outputs, tensor) > 0 || node.output_moments == tensor;
+std::ptrdiff_t count_in(const std::vector<Tensor>& own, std::span<const Tensor* const> attached,
+                        Tensor tensor) {
+  return std::ranges::count(own, tensor) +
+         std::ranges::count_if(attached, [&](const Tensor* other) { return *other == tensor; });
 }
 
-std::array<Tensor, 5> attached_reads(const Node& node) {
-  return {node.bias, node.addend, node.input_moments, node.input_gamma, node.input_beta};
+bool writes(const Node& node, Tensor tensor) {
+  return count_in(node.outputs, node.fused.writes(), tensor) > 0;
 }
 
 std::ptrdiff_t count_reads(const Node& node, Tensor tensor) {
-  return std::ranges::count(node.inputs, tensor) + std::ranges::count(attached_reads(node), tensor);
+  return count_in(node.inputs, node.fused.reads(), tensor);
 }
 
 }  // namespace
 
-std::vector<Tensor> Node::reads() const {
-  std::vector<Tensor> all = inputs;
-  std::ranges::copy(attached_reads(*this), std::back_inserter(all));
-  return present(std::move(all));
-}
+std::vector<Tensor> Node::reads() const { return present(inputs, fused.reads()); }
 
-std::vector<Tensor> Node::writes() const {
-  std::vector<Tensor> all = outputs;
-  all.push_back(output_moments);
-  return present(std::move(all));
-}
+std::vector<Tensor> Node::writes() const { return present(outputs, fused.writes()); }
 
 Tensor Graph::tensor(Shape shape, DType type) {
-  if (std::min({shape.n, shape.h, shape.w, shape.c}) < 1 || 1.0 * shape.n * shape.h * shape.w > INT_MAX / 2) {
+  if (std::min({shape.n, shape.d, shape.h, shape.w, shape.c}) < 1 ||
+      1.0 * shape.n * shape.d * shape.h * shape.w > INT_MAX / 2) {
     throw Error("a tensor cannot have the shape {}", to_string(shape));
   }
   return Tensor(values_.emplace_back(Value{this, static_cast<int>(values_.size()), shape, type}));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "kernels/attachments.h"
 #include "kernels/shape.h"
 
 namespace gyrus {
@@ -53,11 +54,12 @@ struct Node;
 // From the gradient of a node's first output, the gradients of its inputs, in order. Absent ones are zero.
 using GradientRule = std::function<std::vector<Tensor>(const Node& node, Tensor dy)>;
 
+// The indices of an output, and of an input whose memory it may reuse.
 struct Overwrite {
   int output, input;
 };
 
-// What an op tells the engine about itself.
+// What an op tells the engine about itself when it records a node.
 struct Rules {
   GradientRule gradient;
   double flops = 0;                   // of matrix work; other ops are measured by their bytes
@@ -72,12 +74,7 @@ struct Node {
   bool is_backward = false;    // the graph sets this
   bool is_recomputed = false;  // repeats a node of the forward pass
 
-  // The epilogue, as in Call. Only fusion sets it.
-  Tensor bias, addend;
-  bool relu = false;
-  // Likewise the normalisation of a convolution's input, and the statistics of its output.
-  Tensor input_moments, input_gamma, input_beta, output_moments;
-  float epsilon = 0;
+  Attachments<Tensor> fused{};  // only the fusion passes set this
 
   template <class Op>
   bool is() const {
@@ -88,7 +85,7 @@ struct Node {
     return std::any_cast<const Op&>(settings);
   }
 
-  // Without the absent ones.
+  // The tensors that are present, the attached ones included.
   std::vector<Tensor> reads() const;
   std::vector<Tensor> writes() const;
 };
@@ -137,7 +134,7 @@ class Graph {
   Node* sole_reader(Tensor tensor);
   // Whether `tensor` has been written by the time that `node` runs.
   bool is_ready(Tensor tensor, const Node& node) const;
-  // The nodes of one op as they stand now, for a pass to walk while it edits.
+  // The nodes of one op. The list is a copy, so a pass may edit the graph while it walks them.
   std::vector<Node*> find(std::string_view op);
 
   std::list<Node>& nodes() { return nodes_; }
@@ -159,7 +156,7 @@ class Graph {
 inline Tensor like(Tensor x, Shape shape) { return x.graph().tensor(shape, x.type()); }
 inline Tensor like(Tensor x) { return like(x, x.shape()); }
 
-// An op's shape rule.
+// Unless `agree`, throws an error that names the op, both shapes and the rule that they break.
 void require_shapes(bool agree, std::string_view op, Tensor a, Tensor b, std::string_view rule);
 
 }  // namespace gyrus

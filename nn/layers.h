@@ -10,10 +10,11 @@ namespace gyrus {
 
 enum class Padding : std::uint8_t { kZeros, kReplicate };
 
+// Each setting is a number for a 2D layer, or {depth, height, width} for a 3D one.
 struct ConvOptions {
-  int size = 3, stride = 1, dilation = 1;
+  op::PerAxis<1> size = 3, stride = 1, dilation = 1;
   bool bias = true;
-  Padding padding = Padding::kZeros;
+  Padding padding = Padding::kZeros;  // kReplicate is for 2D layers
 };
 
 // Padded so that only the stride changes the size. Parameters: NAME/weights, NAME/bias.
@@ -25,6 +26,17 @@ class Conv {
  private:
   ConvOptions options_;
   Parameter weights_, bias_;
+};
+
+// Multiplies each side by its stride, which is also the kernel's size. Parameters: NAME/weights.
+class TransposedConv {
+ public:
+  TransposedConv(ParameterList& list, const std::string& name, int inputs, int outputs,
+                 op::PerAxis<1> stride);
+  Tensor operator()(Tensor x) const { return transposed_conv(x, weights_.in(x)); }
+
+ private:
+  Parameter weights_;
 };
 
 struct LinearOptions {
@@ -58,6 +70,18 @@ class BatchNorm {
  private:
   NormOptions options_;
   Parameter gamma_, beta_, mean_, variance_;
+};
+
+// Normalises each channel of each sample by its own mean and variance, in training and in inference alike.
+// Parameters: NAME/gamma, NAME/beta.
+class InstanceNorm {
+ public:
+  InstanceNorm(ParameterList& list, const std::string& name, int channels, float epsilon = 1e-5F);
+  Tensor operator()(Tensor x) const;
+
+ private:
+  float epsilon_;
+  Parameter gamma_, beta_;
 };
 
 }  // namespace gyrus

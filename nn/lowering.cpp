@@ -17,16 +17,7 @@ Operand to_operand(Tensor tensor) {
 
 Call to_call(const Node& node, const std::function<Operand(Tensor)>& operand) {
   const auto lower = [&](Tensor tensor) { return tensor ? operand(tensor) : Operand(); };
-  Call call{.op = node.op,
-            .settings = node.settings,
-            .bias = lower(node.bias),
-            .addend = lower(node.addend),
-            .relu = node.relu,
-            .input_moments = lower(node.input_moments),
-            .input_gamma = lower(node.input_gamma),
-            .input_beta = lower(node.input_beta),
-            .output_moments = lower(node.output_moments),
-            .epsilon = node.epsilon};
+  Call call{.op = node.op, .settings = node.settings, .fused = node.fused.converted(lower)};
   for (const Tensor input : node.inputs) call.inputs.push_back(lower(input));
   for (const Tensor output : node.outputs) call.outputs.push_back(lower(output));
   return call;

@@ -63,7 +63,7 @@ std::vector<int> find_ends(std::span<const Step> steps, std::vector<bool>& joins
 // `owners` maps a value's id to its block.
 void overwrite_inputs(const Node& node, int step, std::vector<Block>& blocks, std::vector<int>& owners,
                       const std::vector<int>& busy_until) {
-  std::vector<std::pair<Tensor, Tensor>> candidates{{node.outputs[0], node.addend}};
+  std::vector<std::pair<Tensor, Tensor>> candidates{{node.outputs[0], node.fused.addend}};
   for (const Overwrite pair : node.rules.in_place)
     candidates.emplace_back(node.outputs[pair.output], node.inputs[pair.input]);
 

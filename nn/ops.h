@@ -7,9 +7,12 @@
 // Each function checks shapes and records a node. Its file in nn/ops/ also holds its gradient rule.
 namespace gyrus {
 
-// x: (N, H, W, in), weights: (out, height, width, in)
+// x: (N, D, H, W, in), weights: (out, depth, height, width, in). In 2D both depths are 1.
 Tensor conv(Tensor x, Tensor weights, op::ConvGeometry geometry);
-// x: (N, H, W, in), weights: (out, 1, 1, in)
+// Upsamples: each pixel of x becomes a block of the kernel's size, so the stride equals the kernel.
+// x: (N, D, H, W, in), weights: (in, depth, height, width, out) -> (N, D * depth, H * height, W * width, out)
+Tensor transposed_conv(Tensor x, Tensor weights);
+// x: (N, D, H, W, in), weights: (out, 1, 1, in)
 Tensor linear(Tensor x, Tensor weights);
 
 // The parts of a 3x3 convolution as a linear layer; see op::TapAxis.
@@ -19,9 +22,13 @@ Tensor sum_taps(Tensor taps, op::TapAxis axis);
 Tensor operator+(Tensor a, Tensor b);
 Tensor add_bias(Tensor x, Tensor bias);
 Tensor relu(Tensor x);
+Tensor leaky_relu(Tensor x);  // max(x, 0.01 x)
 
-// Batch normalisation comes in parts, so that passes can share and fold them.
+// Normalisation comes in parts, so that passes can share and move them. The "moments" are each channel's mean
+// and variance: over the whole batch, or for instance norm over each sample.
 Tensor batch_moments(Tensor x, float epsilon);
+Tensor instance_moments(Tensor x, float epsilon);
+// Updates the running averages that inference uses, and reads them back as moments.
 void track_moments(Tensor moments, Tensor running_mean, Tensor running_variance, float momentum);
 Tensor recall_moments(Tensor running_mean, Tensor running_variance, float epsilon);
 // Differentiable when the moments are x's own; the gradient then covers their dependence on x.
@@ -42,6 +49,7 @@ Tensor stack_channels(Tensor x, int windows);
 
 // kernels/loss_ops.h defines the losses. Targets are fp32.
 Loss pixel_loss(Tensor logits, Tensor targets, op::PixelLoss settings = {});
+Loss softmax_pixel_loss(Tensor logits, Tensor targets, op::SoftmaxPixelLoss settings = {});
 Loss softmax_loss(Tensor logits, Tensor classes);
 Loss uncertainty_loss(Tensor logits, Tensor flip_logits, Tensor targets);
 Loss mil_loss(Tensor logits, Tensor top_k, op::MilLoss settings);

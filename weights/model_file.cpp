@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/finite.h"
 #include "weights/hdf5_handle.h"
@@ -56,10 +57,13 @@ class Image {
 
   void add_array(const std::string& path, const Array& array) {
     const auto [n, h, w, c, depth] = array.shape;
-    const std::vector<std::int64_t> axes{n, h, w, c};
+    std::vector<std::int64_t> axes{n, h, w, c};
+    if (depth != 1) axes.insert(axes.begin() + 1, depth);  // as the values lie: (n, depth, h, w, c)
     if (!fills(axes, array.values.size())) throw Error("{} does not fill its shape", path);
     const std::vector<hsize_t> extent(axes.begin(), axes.end());
-    dataset(path, H5T_NATIVE_FLOAT, Handle(H5Screate_simple(4, extent.data(), nullptr)), array.values.data());
+    dataset(path, H5T_NATIVE_FLOAT,
+            Handle(H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr)),
+            array.values.data());
   }
 
   std::string bytes() const {
@@ -158,9 +162,14 @@ ModelFile to_model_file(const Path& path, Hdf5Contents&& contents) {
     if (!part.starts_with(kArrayFolder)) continue;
     const std::string name = part.substr(kArrayFolder.size());
     const std::vector<int> axes(array.axes.begin(), array.axes.end());
-    if (axes.size() != 4 || !std::ranges::equal(axes, array.axes)) throw damaged(part, "has a wrong shape");
+    const bool has_depth = axes.size() == 5;
+    if ((axes.size() != 4 && !has_depth) || !std::ranges::equal(axes, array.axes))
+      throw damaged(part, "has a wrong shape");
     if (!all_finite(array.values)) throw damaged(part, "has values that are not finite");
-    file.arrays[name] = {{axes[0], axes[1], axes[2], axes[3]}, std::move(array.values)};
+    const auto plane = std::span(axes).last(3);
+    const Shape shape{
+        .n = axes[0], .h = plane[0], .w = plane[1], .c = plane[2], .d = has_depth ? axes[1] : 1};
+    file.arrays[name] = {shape, std::move(array.values)};
   }
   if (single(contents.integers, "@crc32") != checksum(file))
     throw damaged("its checksum", "does not match its contents");

@@ -10,7 +10,8 @@ namespace {
 void add_workload_options(CommandLine& line, WorkloadOptions& options) {
   line.option("WORKLOAD", options.workload, workload_names())->required();
   line.option("--batch", options.batch, "Samples in a step")->check(between(1, 8192));
-  line.option("--size", options.size, "Height and width of the images")->type_name("HxW");
+  line.option("--size", options.size, "Height and width of the images, after the depth for a 3D network")
+      ->type_name("[Dx]HxW");
   line.flag("--infer", options.infer, "The forward pass alone, as in prediction");
 }
 

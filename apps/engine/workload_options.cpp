@@ -1,5 +1,6 @@
 #include "apps/engine/workload_options.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "diagnostics/step_check.h"
@@ -20,13 +21,19 @@ int parse_side(std::string_view text) {
 Workload sized_workload(const WorkloadOptions& options) {
   const Workload& workload = find_workload(options.workload);
   if (options.size.empty()) return workload;
+  std::vector<int> sides;
   const std::string_view size = options.size;
-  const std::size_t cross = size.find_first_of("xX");
-  const int height = parse_side(size.substr(0, cross));
-  const int width = cross == std::string_view::npos ? 0 : parse_side(size.substr(cross + 1));
-  if (height == 0 || width == 0)
-    throw InputError("--size {}: write a height and a width from 1 to {}, as in 192x160", size, kLongestSide);
-  return resized(workload, height, width);
+  for (std::size_t start = 0; start <= size.size();) {
+    const std::size_t end = std::min(size.find_first_of("xX", start), size.size());
+    sides.push_back(parse_side(size.substr(start, end - start)));
+    start = end + 1;
+  }
+  const bool is_3d = workload.depth != 0;
+  if (sides.size() != (is_3d ? 3 : 2) || std::ranges::count(sides, 0) > 0) {
+    throw InputError("--size {}: write {}a height and a width from 1 to {}, as in {}", size,
+                     is_3d ? "a depth, " : "", kLongestSide, is_3d ? "32x48x32" : "192x160");
+  }
+  return is_3d ? resized(workload, sides[1], sides[2], sides[0]) : resized(workload, sides[0], sides[1]);
 }
 
 }  // namespace
@@ -38,9 +45,9 @@ ChosenWorkload::ChosenWorkload(const WorkloadOptions& options)
       seed(options.seed),
       mode(options.infer ? Mode::kInference : Mode::kTraining) {
   if (batch == 0) batch = workload.batch_for(*compute.device);
-  if (std::int64_t{batch} * workload.height * workload.width > kMostPixels) {
-    throw InputError("a batch of {} images of {}x{} has more than {} pixels. Use a smaller --batch or --size",
-                     batch, workload.height, workload.width, kMostPixels);
+  if (1.0 * batch * std::max(workload.depth, 1) * workload.height * workload.width > kMostPixels) {
+    throw InputError("a batch of {} images of {} has more than {} pixels. Use a smaller --batch or --size",
+                     batch, workload.size_text(), kMostPixels);
   }
   require_step_matches_cpu(workload.name, compute);
 }
@@ -53,16 +60,16 @@ std::unique_ptr<WorkloadRun> ChosenWorkload::start(Fusion fusion) const {
   auto run = plan(fusion);
   if (run->program().arena_bytes() > compute.device->free_bytes()) {
     throw InputError(
-        "a batch of {} images of {}x{} needs {} MB, and the device has {}. Use a smaller --batch or --size",
-        batch, workload.height, workload.width, run->peak_bytes() >> 20, compute.device->free_bytes() >> 20);
+        "a batch of {} images of {} needs {} MB, and the device has {}. Use a smaller --batch or --size",
+        batch, workload.size_text(), run->peak_bytes() >> 20, compute.device->free_bytes() >> 20);
   }
   run->fill(seed);
   return run;
 }
 
 std::string ChosenWorkload::heading() const {
-  return fmt::format("{}{}, batch {} of {}x{}, {}, on {}", workload.name,
-                     mode == Mode::kTraining ? "" : ", inference", batch, workload.height, workload.width,
+  return fmt::format("{}{}, batch {} of {}, {}, on {}", workload.name,
+                     mode == Mode::kTraining ? "" : ", inference", batch, workload.size_text(),
                      name_of(compute.precision), compute.device->description());
 }
 

@@ -12,7 +12,7 @@ namespace gyrus {
 struct WorkloadOptions {
   std::string workload;
   int batch = 0;       // 0: the workload's own for this device
-  std::string size;    // HxW; empty for the workload's own
+  std::string size;    // HxW or DxHxW; empty for the workload's own
   bool infer = false;  // the forward pass alone
   bool json = false;
   std::uint64_t seed = 0;
@@ -36,6 +36,7 @@ struct ChosenWorkload {
             {"precision", name_of(compute.precision)},
             {"mode", mode == Mode::kTraining ? "training" : "inference"},
             {"batch", batch},
+            {"depth", workload.images(batch).d},
             {"height", workload.height},
             {"width", workload.width}};
   }

@@ -50,7 +50,7 @@ void normalise(const Call& call) {
   auto* const slope = static_cast<float*>(call.workspace);
   for (int c = 0; c < x.shape.c; ++c)
     slope[c] = call.inputs[Op::kGamma].as<float>()[c] * inverse_deviation[c];
-  const bool relu = call.relu;
+  const bool relu = call.fused.has_activation();
 #pragma omp parallel for
   for (std::int64_t pixel = 0; pixel < x.shape.pixels(); ++pixel) {
     const float* const from = x.as<float>() + pixel * x.pitch;
@@ -71,7 +71,8 @@ const bool registered =
     Kernels::add({op::ConvWeightGradient::kName, "example",
                   [](const Call& call) { return !call.has_epilogue() && call.outputs[0].is_dense(); },
                   [](const Call&, Context&) { return Kernel{weight_gradient}; }, kPriority}) &&
-    Kernels::add({op::Norm::kName, "example", [](const Call& call) { return !call.bias && !call.addend; },
+    Kernels::add({op::Norm::kName, "example",
+                  [](const Call& call) { return !call.fused.bias && !call.fused.addend; },
                   [](const Call& call, Context&) {
                     return Kernel{normalise, call.inputs[0].shape.c * sizeof(float)};
                   },

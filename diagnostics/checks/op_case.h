@@ -25,6 +25,8 @@ struct OpCase {
 const std::vector<OpCase>& op_cases();
 // Those of them that are not about layers.
 std::vector<OpCase> training_cases();
+// Those of the 3D U-Net.
+std::vector<OpCase> volume_cases();
 
 // One case, recorded and ready to run on one device. Its inputs are the same on every device, and exact
 // in every precision.

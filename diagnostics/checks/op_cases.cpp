@@ -1,4 +1,6 @@
 // The cases of layers and of fusion.
+#include <algorithm>
+
 #include "diagnostics/checks/op_case.h"
 #include "nn/ops.h"
 
@@ -174,6 +176,7 @@ const std::vector<OpCase>& op_cases() {
   static const Cases all = [] {
     Cases cases = training_cases();
     for (const auto add : {add_products, add_layers, add_blocks, add_fusions}) add(cases);
+    std::ranges::move(volume_cases(), std::back_inserter(cases));
     return cases;
   }();
   return all;

@@ -72,7 +72,7 @@ void norm_gradient(const Call& call, double doubt) {
   const float* const y = call.inputs[Op::kY].as<float>();
   float* const dy = call.inputs[Op::kDy].as<float>();
   std::vector<float> gated(dy, dy + shape.size());
-  if (call.as<Op>().through_relu) {
+  if (call.as<Op>().has_activation()) {
     for_each_element(shape, [&](std::int64_t i, int c) {
       const double activation = y != nullptr ? y[i] : norm(i, c);
       if (y == nullptr && std::abs(activation) < doubt) dy[i] = 0;
@@ -82,16 +82,16 @@ void norm_gradient(const Call& call, double doubt) {
   const auto dbeta = sum_by_channel(shape, [&](std::int64_t i, int) { return gated[i]; });
   const auto dgamma =
       sum_by_channel(shape, [&](std::int64_t i, int c) { return gated[i] * norm.standard(i, c); });
-  const auto owed_before = [&before = call.inputs[Op::kOwed]](int row, int c) {
+  const auto owed_before = [&before = call.inputs[Op::kDeferredIn]](int row, int c) {
     return before ? before.as<float>()[row * before.pitch + c] : 0;  // it may have more channels
   };
   std::vector<double> owed(op::kCorrectionCount * shape.c);
-  double *offset = &owed[op::kOffset * shape.c], *tilt = &owed[op::kTilt * shape.c];
+  double *offset = &owed[op::kOffset * shape.c], *tilt = &owed[op::kSlope * shape.c];
   for (int c = 0; c < shape.c; ++c) {
     offset[c] = owed_before(op::kOffset, c) + norm.slope(c) * dbeta[c] / shape.pixels();
-    tilt[c] = owed_before(op::kTilt, c) + norm.slope(c) * dgamma[c] / shape.pixels();
+    tilt[c] = owed_before(op::kSlope, c) + norm.slope(c) * dgamma[c] / shape.pixels();
   }
-  const Operand& still_owed = call.outputs[Op::kStillOwed];
+  const Operand& still_owed = call.outputs[Op::kDeferredOut];
   if (still_owed) std::ranges::copy(owed, still_owed.as<float>());
   for_each_element(shape, [&](std::int64_t i, int c) {
     const double paid = still_owed ? 0 : offset[c] + tilt[c] * norm.standard(i, c);
@@ -227,8 +227,9 @@ std::optional<ReferenceResult> run_without_attachments(const Call& call) {
 std::optional<ReferenceResult> run_reference(const Call& call, DType precision) {
   Call bare = call;
   std::vector<float> activations;
-  if (call.input_moments) {
-    const Normalised norm(call.inputs[0], call.input_moments, call.input_gamma, call.input_beta);
+  if (call.fused.input_moments) {
+    const Normalised norm(call.inputs[0], call.fused.input_moments, call.fused.input_gamma,
+                          call.fused.input_beta);
     activations.resize(call.inputs[0].shape.size());
     for_each_element(call.inputs[0].shape, [&](std::int64_t i, int c) {
       activations[i] = rounded(static_cast<float>(std::max(norm(i, c), 0.0)), precision);
@@ -240,11 +241,11 @@ std::optional<ReferenceResult> run_reference(const Call& call, DType precision) 
 
   float* const output = call.outputs[0].as<float>();
   for_each_element(call.outputs[0].shape, [&](std::int64_t i, int c) {
-    if (call.bias) output[i] += call.bias.as<float>()[c];
-    if (call.addend) output[i] += call.addend.as<float>()[i];
-    if (call.relu) output[i] = std::max(output[i], 0.0F);
+    if (call.fused.bias) output[i] += call.fused.bias.as<float>()[c];
+    if (call.fused.addend) output[i] += call.fused.addend.as<float>()[i];
+    if (call.fused.has_activation()) output[i] = std::max(output[i], 0.0F);
   });
-  if (call.output_moments) statistics(call.outputs[0], call.epsilon, call.output_moments);
+  if (call.fused.output_moments) statistics(call.outputs[0], call.fused.epsilon, call.fused.output_moments);
   return result;
 }
 

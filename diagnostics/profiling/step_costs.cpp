@@ -52,7 +52,8 @@ bool updates(const Node& node, Tensor output) {
 Cost cost_of(const Node& node) {
   std::size_t bytes = 0;
   for (const Tensor input : node.reads()) {
-    const bool reads_a_slice = node.is<op::NormSettle>() && input == node.inputs[2];  // as wide as its output
+    const bool reads_a_slice =
+        node.is<op::NormCorrect>() && input == node.inputs[2];  // as wide as its output
     bytes += to_operand(reads_a_slice ? node.outputs[0] : input).bytes();
   }
   for (const Tensor output : node.writes())

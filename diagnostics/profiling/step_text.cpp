@@ -12,6 +12,8 @@ void append(std::string& text, std::string_view word, bool applies = true) {
   if (applies && !word.empty()) text.append(text.empty() ? "" : " ").append(word);
 }
 
+std::string name_of(Activation activation) { return activation == Activation::kLeakyRelu ? "leaky" : "relu"; }
+
 std::string shape_text(Tensor tensor) {
   const Operand operand = to_operand(tensor);
   const Shape& shape = operand.shape;
@@ -72,15 +74,15 @@ CallText describe(const Node& node) {
   CallText text{std::string(node.op), shapes_text(node.inputs)};
   append(text.shapes, "-> " + shapes_text(node.outputs));
   append(text.shapes, geometry_text(node));
-  append(text.fused, "norm_in", bool(node.input_moments));
+  append(text.fused, "norm_in", bool(node.fused.input_moments));
   if (const auto* norm = settings_of<op::NormGradient, op::NormGradient, op::ConvNormGradient>(node)) {
-    append(text.fused, "relu.bwd", norm->through_relu);
-    append(text.fused, "deferred", bool(node.outputs[op::NormGradient::kStillOwed]));
+    append(text.fused, name_of(norm->activation) + ".bwd", norm->has_activation());
+    append(text.fused, "deferred", bool(node.outputs[op::NormGradient::kDeferredOut]));
   }
-  append(text.fused, "bias", bool(node.bias));
-  append(text.fused, "add", bool(node.addend));
-  append(text.fused, "relu", node.relu);
-  append(text.fused, "stats", bool(node.output_moments));
+  append(text.fused, "bias", bool(node.fused.bias));
+  append(text.fused, "add", bool(node.fused.addend));
+  append(text.fused, name_of(node.fused.activation), node.fused.has_activation());
+  append(text.fused, "stats", bool(node.fused.output_moments));
   return text;
 }
 

@@ -8,7 +8,7 @@ namespace gyrus::cpu {
 
 // Libraries add to what the output already holds. The memory plan nearly always puts the addend there.
 inline void move_addend_to_output(const Call& call) {
-  const Operand &addend = call.addend, &output = call.outputs[0];
+  const Operand &addend = call.fused.addend, &output = call.outputs[0];
   if (!addend || addend.data == output.data) return;
   const std::size_t size = size_of(output.type);
 #pragma omp parallel for schedule(static)

@@ -135,24 +135,24 @@ class Convolution {
 
 Kernel prepare_forward(const Call& call, Context&) {
   dnnl::post_ops epilogue;
-  if (call.addend) epilogue.append_sum();
+  if (call.fused.addend) epilogue.append_sum();
 #if DNNL_VERSION_MAJOR >= 3
-  if (call.relu) epilogue.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  if (call.fused.has_activation()) epilogue.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
 #else
-  if (call.relu) epilogue.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
+  if (call.fused.has_activation()) epilogue.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
 #endif
   const ConvCall conv = as_convolution(call).value();
   const auto bias_layout =
-      call.bias ? memory::desc({conv.weights.shape.n}, memory::data_type::f32, Tag::x) : memory::desc();
+      call.fused.bias ? memory::desc({conv.weights.shape.n}, memory::data_type::f32, Tag::x) : memory::desc();
   const auto chosen = Problem(conv).forward(bias_layout, epilogue);
   Convolution convolution(chosen, chosen.weights_desc(), conv, DNNL_ARG_WEIGHTS);
   const memory x = convolution.argument(DNNL_ARG_SRC, chosen.src_desc());
   const memory y = convolution.argument(DNNL_ARG_DST, chosen.dst_desc());
-  const memory bias = call.bias ? convolution.argument(DNNL_ARG_BIAS, bias_layout) : memory();
+  const memory bias = call.fused.bias ? convolution.argument(DNNL_ARG_BIAS, bias_layout) : memory();
   return convolution.kernel([=](const Call& bound) {
     x.set_data_handle(bound.inputs[0].data);
     y.set_data_handle(bound.outputs[0].data);
-    if (bound.bias) bias.set_data_handle(bound.bias.data);
+    if (bound.fused.bias) bias.set_data_handle(bound.fused.bias.data);
     move_addend_to_output(bound);
     convolution.run(bound.inputs[1].data, bound.workspace);
   });

@@ -162,12 +162,12 @@ bool accepts_forward(const Call& call) {
   // In fp32, oneDNN is faster on an image's few channels.
   const bool has_channels = conv.weights.shape.c >= 8 || call.precision() == DType::kBF16;
   return (conv.is_pointwise() || (conv.weights.is_dense() && has_channels)) &&
-         !(call.output_moments && call.has_epilogue()) && !is_left_to_matrix_tiles(call);
+         !(call.fused.output_moments && call.has_epilogue()) && !is_left_to_matrix_tiles(call);
 }
 
 bool accepts_gradient(const Call& call) {
-  return as_convolution(call).value().is_pointwise() && !call.bias && !call.relu && !call.has_norm() &&
-         !is_left_to_matrix_tiles(call);
+  return as_convolution(call).value().is_pointwise() && !call.fused.bias && !call.fused.has_activation() &&
+         !call.has_norm() && !is_left_to_matrix_tiles(call);
 }
 
 Kernel prepare(const Call& call, Context&) {

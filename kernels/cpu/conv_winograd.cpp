@@ -137,7 +137,7 @@ class TileConvolution {
 
 template <class Op>
 bool accepts(const Call& call) {
-  return !(call.output_moments && call.has_epilogue()) &&
+  return !(call.fused.output_moments && call.has_epilogue()) &&
          suits(call.as<Op>(), call.inputs[1].shape, call.outputs[0].shape);
 }
 

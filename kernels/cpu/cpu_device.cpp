@@ -58,7 +58,7 @@ class CpuDevice : public Device {
   bool supports(const Call& call) override {
     if (!is_widened(call)) return Kernels::supports(call, settings());
     // An fp32 kernel would not round the input that it normalises.
-    return !call.input_moments && Kernels::supports(widened(call), settings());
+    return !call.fused.input_moments && Kernels::supports(widened(call), settings());
   }
   Kernel prepare(const Call& call) override {
     if (call.precision() == DType::kF16)

@@ -18,7 +18,7 @@ class InputNorm {
  public:
   InputNorm() = default;
   explicit InputNorm(const Call& call)
-      : moments_(call.input_moments), gamma_(call.input_gamma), beta_(call.input_beta) {}
+      : moments_(call.fused.input_moments), gamma_(call.fused.input_gamma), beta_(call.fused.input_beta) {}
   GYRUS_HD explicit operator bool() const { return static_cast<bool>(moments_); }
 
   // The function from x to relu(norm(x)) for `count` channels, with its constants in registers.

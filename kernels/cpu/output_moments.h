@@ -11,10 +11,10 @@ namespace gyrus::cpu {
 class OutputMoments {
  public:
   OutputMoments(const Call& call, int parts)
-      : moments_(call.output_moments),
-        epsilon_(call.epsilon),
+      : moments_(call.fused.output_moments),
+        epsilon_(call.fused.epsilon),
         sums_(static_cast<float*>(call.workspace)),
-        parts_(call.output_moments ? parts : 0),
+        parts_(call.fused.output_moments ? parts : 0),
         pitch_(round_up(moments_.shape.c, kWidestVector)) {}
   GYRUS_HD explicit operator bool() const { return parts_ > 0; }
 

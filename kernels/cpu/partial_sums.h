@@ -8,7 +8,7 @@
 namespace gyrus::cpu {
 
 inline bool writes_plain_weights(const Call& call) {
-  return call.outputs[0].is_dense() && !call.has_epilogue() && !call.output_moments;
+  return call.outputs[0].is_dense() && !call.has_epilogue() && !call.fused.output_moments;
 }
 
 // A weight gradient that is summed over parts of a batch, in fp32. Parts must depend on the shape alone, so

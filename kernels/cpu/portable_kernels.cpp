@@ -13,9 +13,7 @@ Kernel prepare(const Call& call, Context&) {
 
 template <class... Ops>
 bool add(portable::OpList<Ops...>, bool (*accepts)(const Call&)) {
-  return (Kernels::add({Ops::kName, "portable", accepts, prepare<Ops>, 0, portable::kNormalisesInput<Ops>,
-                        fp32_and_bf16()}) &&
-          ...);
+  return (Kernels::add(portable::implementation<Ops>(accepts, prepare<Ops>, fp32_and_bf16())) && ...);
 }
 
 const bool registered = add(portable::OpsWithEpilogue(), portable::accepts_with_epilogue) &&

@@ -62,7 +62,7 @@ class OutputSink {
       }
       // Nearly every layer in inference: the bias stays in a register.
       const Pack<W> bias = load_first<W>(result.bias.address(0, channel), count);
-      const Pack<W> floor = result.with_relu ? 0 : -INFINITY;
+      const Pack<W> floor = result.activation == Activation::kRelu ? 0 : -INFINITY;
       return each([&] GYRUS_BODY(int pixel, const Pack<W>& value) {
         const Pack<W> biased = value + bias;
         store_first(result.output.address(pixel, strip.channel), if_greater(floor, biased, floor, biased),
@@ -98,10 +98,10 @@ class NormGradientSink {
         conv_addend_(call.inputs[Op::kConvAddend]),
         gated_(call.outputs[Op::kGatedDy]),
         dx_(call.outputs[Op::kDx]),
-        addend_(call.addend),
+        addend_(call.fused.addend),
         norm_(call),
-        regates_(call.as<Op>().through_relu && !y_),
-        defers_(static_cast<bool>(call.outputs[Op::kStillOwed])),
+        regates_(call.as<Op>().has_activation() && !y_),
+        defers_(static_cast<bool>(call.outputs[Op::kDeferredOut])),
         parts_(parts),
         pitch_(round_up(x_.shape.c, kWidestVector)),
         sums_(static_cast<float*>(call.workspace)) {}
@@ -160,15 +160,15 @@ class NormGradientSink {
       portable::store(total, strip.starts_part ? term : portable::load<W>(total) + term);
     };
     add_to(op::kOffset, sum_of_g);
-    add_to(op::kTilt, sum_of_gx * scale);
+    add_to(op::kSlope, sum_of_gx * scale);
   }
 
   void finish() const {}
 
-  // dx -= offset + tilt * x_hat, unless a later op does that.
+  // dx -= offset + slope * x_hat, unless a later op does that.
   void run_second_pass(const Call& call) const {
     const portable::View<float> corrections(
-        defers_ ? call.outputs[Op::kStillOwed]
+        defers_ ? call.outputs[Op::kDeferredOut]
                 : Operand{DType::kF32, {1, 1, op::kCorrectionCount, x_.shape.c}, pitch_, 0, sums(parts_, 0)});
     float* const totals = sums(0, 0);
     for (int part = 1; part < parts_; ++part) {
@@ -177,7 +177,7 @@ class NormGradientSink {
       for (int i = 0; i < op::kCorrectionCount * pitch_; ++i) totals[i] += terms[i];
     }
     const portable::NormGradientTotals finished(call, corrections);
-    for (int c = 0; c < x_.shape.c; ++c) finished.write(c, sums(0, op::kOffset)[c], sums(0, op::kTilt)[c]);
+    for (int c = 0; c < x_.shape.c; ++c) finished.write(c, sums(0, op::kOffset)[c], sums(0, op::kSlope)[c]);
     if (defers_) return;
 
     LauncherOf<T>(call, false).map(portable::Packs{x_.shape}, [*this, corrections] GYRUS_BODY(auto at) {

@@ -95,8 +95,8 @@ Kernel prepare(const Call& call, Context&) {
 template <class Op>
 bool add() {
   const auto accepts = [](const Call& call) {
-    return call.as<Op>().doubles && !call.addend && !call.relu &&
-           (!call.bias || call.op == op::SumTaps::kName);
+    return call.as<Op>().doubles && !call.fused.addend && !call.fused.has_activation() &&
+           (!call.fused.bias || call.op == op::SumTaps::kName);
   };
   return add_for_bf16({Op::kName, "table", accepts, prepare<Op>, 1});
 }

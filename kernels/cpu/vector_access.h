@@ -91,7 +91,7 @@ GYRUS_HD void set_first(const portable::Result<T>& result, int pixel, int channe
                         int count) {
   if (result.bias) values += load_first<W>(result.bias.address(0, channel), count);
   if (result.addend) values += load_first<W>(result.addend.address(pixel, channel), count);
-  store_first(result.output.address(pixel, channel), result.with_relu ? relu(values) : values, count);
+  store_first(result.output.address(pixel, channel), activate(result.activation, values), count);
 }
 
 // One half of each of two vectors, interleaved.

@@ -25,7 +25,7 @@ struct WideCall {
   explicit WideCall(const Call& narrow) : call(narrow) {
     for (Operand& input : call.inputs) place(input);
     for (Operand& output : call.outputs) place(output);
-    place(call.addend);
+    place(call.fused.addend);
     call.workspace = next_free();
   }
 

@@ -13,7 +13,7 @@ const Op* settings_of(const Call& call) {
 std::string text_of(const op::ConvGeometry& geometry) { return ", " + to_string(geometry); }
 
 std::string text_of(const op::NormGradient& gradient) {
-  return gradient.through_relu ? ", through a ReLU" : "";
+  return gradient.has_activation() ? ", through a ReLU" : "";
 }
 
 // An op that has rival kernels needs a line here, or they are tried anew for every call.
@@ -47,11 +47,11 @@ CallKey key_of(const Call& call) {
   for (const Operand& input : call.inputs) text += text_of(input);
   text += " to";
   for (const Operand& output : call.outputs) text += text_of(output);
-  if (call.input_moments) text += ", input normalised";
-  if (call.bias) text += ", bias";
-  if (call.addend) text += ", addend" + text_of(call.addend);
-  if (call.relu) text += ", ReLU";
-  if (call.output_moments) text += fmt::format(", moments with epsilon {}", call.epsilon);
+  if (call.fused.input_moments) text += ", input normalised";
+  if (call.fused.bias) text += ", bias";
+  if (call.fused.addend) text += ", addend" + text_of(call.fused.addend);
+  if (call.fused.has_activation()) text += ", ReLU";
+  if (call.fused.output_moments) text += fmt::format(", moments with epsilon {}", call.fused.epsilon);
   const std::optional<std::string> settings = settings_text(call);
   return {text + settings.value_or(""), settings.has_value()};
 }

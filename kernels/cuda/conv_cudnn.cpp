@@ -24,20 +24,20 @@ void run(const ConvPlan& plan, const Call& call, const Queue& queue) {
     workspace += room_for(operands[slot]);
   }
 
-  if (call.bias && call.bias.type != operands[kBias].type) {
+  if (call.fused.bias && call.fused.bias.type != operands[kBias].type) {
     round_bias(call, operands[kBias], queue);
   } else {
-    operands[kBias] = call.bias;
+    operands[kBias] = call.fused.bias;
   }
   // The graph API does not promise that an output may overwrite an input.
-  if (call.addend && call.addend.data == call.outputs[0].data) {
+  if (call.fused.addend && call.fused.addend.data == call.outputs[0].data) {
     copy_addend(call, operands[kAddend].data, queue.stream);
   } else {
-    operands[kAddend] = call.addend;
+    operands[kAddend] = call.fused.addend;
   }
-  if (call.input_moments) make_scale_and_shift(call, operands[kScale], operands[kShift], queue);
+  if (call.fused.input_moments) make_scale_and_shift(call, operands[kScale], operands[kShift], queue);
   plan.execute(problem, workspace, queue.cudnn);
-  if (call.output_moments) finish_moments(call, operands[kSums], operands[kSquares], queue);
+  if (call.fused.output_moments) finish_moments(call, operands[kSums], operands[kSquares], queue);
 }
 
 std::string name_of(const ConvEngine& engine) {
@@ -87,7 +87,7 @@ bool accepts(const Call& call) {
 
 // No precompiled engine gives a gradient an epilogue.
 bool accepts_gradient(const Call& call) {
-  return accepts(call) && !call.has_epilogue() && !call.output_moments;
+  return accepts(call) && !call.has_epilogue() && !call.fused.output_moments;
 }
 
 const bool registered =

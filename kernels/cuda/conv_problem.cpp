@@ -24,15 +24,16 @@ std::string signature(const ConvProblem& problem) {
 }
 
 ConvProblem problem_of(const Call& call) {
-  ConvProblem problem{call.op, call.settings, {call.inputs[0], call.inputs[1], call.outputs[0]}, call.relu};
+  ConvProblem problem{
+      call.op, call.settings, {call.inputs[0], call.inputs[1], call.outputs[0]}, call.fused.has_activation()};
   const auto per_channel = [](const Operand& of, DType type) {
     return Operand{type, vector_shape(of.shape.c), of.shape.c};
   };
   auto& operands = problem.operands;
-  operands[kAddend] = call.addend;
+  operands[kAddend] = call.fused.addend;
   // cuDNN's precompiled engines take these only in the type of the output.
-  operands[kBias] = per_channel(call.bias, problem.precision());
-  operands[kScale] = operands[kShift] = per_channel(call.input_gamma, problem.precision());
+  operands[kBias] = per_channel(call.fused.bias, problem.precision());
+  operands[kScale] = operands[kShift] = per_channel(call.fused.input_gamma, problem.precision());
   // No forward engine normalises without also summing, so the sums are made even if nobody wants them.
   if (call.has_norm() && call.op == op::Conv::kName)
     operands[kSums] = operands[kSquares] = per_channel(call.outputs[0], DType::kF32);

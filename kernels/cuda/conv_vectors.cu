@@ -23,11 +23,13 @@ void round_channels(View<float> wide, View<T> rounded, const Queue& queue) {
 }  // namespace
 
 void round_bias(const Call& call, const Operand& target, const Queue& queue) {
-  with_type(target.type, [&]<class T>() { round_channels(View<float>(call.bias), View<T>(target), queue); });
+  with_type(target.type,
+            [&]<class T>() { round_channels(View<float>(call.fused.bias), View<T>(target), queue); });
 }
 
 void make_scale_and_shift(const Call& call, const Operand& scale, const Operand& shift, const Queue& queue) {
-  const View<float> moments(call.input_moments), gamma(call.input_gamma), beta(call.input_beta);
+  const View<float> moments(call.fused.input_moments), gamma(call.fused.input_gamma),
+      beta(call.fused.input_beta);
   const View<Float16> scales(scale), shifts(shift);
   for_each_channel(scale.shape.c, queue, [=] GYRUS_BODY(Channel at) {
     scales.set(at, gamma(at) * moments(at, op::kInverseDeviation));
@@ -37,9 +39,9 @@ void make_scale_and_shift(const Call& call, const Operand& scale, const Operand&
 }
 
 void finish_moments(const Call& call, const Operand& sums, const Operand& squares, const Queue& queue) {
-  const View<float> moments(call.output_moments), of_values(sums), of_squares(squares);
+  const View<float> moments(call.fused.output_moments), of_values(sums), of_squares(squares);
   const auto count = static_cast<float>(call.outputs[0].shape.pixels());
-  const float epsilon = call.epsilon;
+  const float epsilon = call.fused.epsilon;
   for_each_channel(sums.shape.c, queue, [=] GYRUS_BODY(Channel at) {
     const int c = at.channel;
     const float mean = of_values.scalar(0, c) / count;

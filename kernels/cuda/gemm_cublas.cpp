@@ -17,8 +17,8 @@ template <MatrixProduct (*Describe)(const Call&), Stream kStream = Stream::kMain
 Kernel prepare(const Call&, Context& context) {
   const auto run = [queue = context.queue(kStream)](const Call& call) {
     const MatrixProduct p = Describe(call);
-    if (call.addend && call.addend.data != p.c.data) copy_addend(call, p.c.data, queue.stream);
-    const float alpha = 1, beta = call.addend ? 1 : 0;
+    if (call.fused.addend && call.fused.addend.data != p.c.data) copy_addend(call, p.c.data, queue.stream);
+    const float alpha = 1, beta = call.fused.addend ? 1 : 0;
     // cuBLAS is column-major, so it sees every matrix transposed, and is asked for c' = b' a'.
     check(cublasGemmEx(queue.cublas, operation(p.transpose_b), operation(p.transpose_a), p.n, p.m, p.k,
                        &alpha, p.b.data, type_of(p.b), p.b.pitch, p.a.data, type_of(p.a), p.a.pitch, &beta,
@@ -28,13 +28,15 @@ Kernel prepare(const Call&, Context& context) {
   return {.run = run, .stream = kStream};
 }
 
-bool accepts(const Call& call) { return !call.bias && !call.relu && addend_is_movable(call); }
+bool accepts(const Call& call) {
+  return !call.fused.bias && !call.fused.has_activation() && addend_is_movable(call);
+}
 
 // Every residual block needs a data gradient that accumulates, and cuBLAS does that in place.
 bool accumulating_pointwise(const Call& call) {
   const Shape& dy = call.inputs[0].shape;
   const Shape& weights = call.inputs[1].shape;
-  return call.addend && accepts(call) && weights.h * weights.w == 1 &&
+  return call.fused.addend && accepts(call) && weights.h * weights.w == 1 &&
          call.as<op::ConvDataGradient>().stride == 1 && call.outputs[0].shape == dy.with_channels(weights.c);
 }
 

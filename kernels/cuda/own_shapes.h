@@ -22,8 +22,10 @@ inline bool is_narrow_linear(const Call& call) {
   const Operand& weights = call.op == op::LinearWeightGradient::kName ? call.outputs[0] : call.inputs[1];
   const Operand& wide = makes_dx ? call.outputs[0] : call.inputs[0];
   return size_of(call.precision()) == 2 && weights.shape.n <= kMostNarrowOutputs &&
-         std::ranges::all_of(std::array{weights, wide, call.addend, call.input_moments}, fills_vectors) &&
-         !call.bias && !call.relu && !call.output_moments && (makes_dx ? !call.input_moments : !call.addend);
+         std::ranges::all_of(std::array{weights, wide, call.fused.addend, call.fused.input_moments},
+                             fills_vectors) &&
+         !call.fused.bias && !call.fused.has_activation() && !call.fused.output_moments &&
+         (makes_dx ? !call.fused.input_moments : !call.fused.addend);
 }
 
 // A call of any of the convolution ops, in the terms of the forward one.
@@ -51,17 +53,18 @@ struct ConvShape {
 inline bool suits_mma(const Call& call) {
   const ConvShape conv(call);
   const bool reads_x = call.op == op::Conv::kName || call.op == op::ConvWeightGradient::kName;
-  const bool takes_halves = reads_x && conv.is_small_3x3() && !call.input_moments;
+  const bool takes_halves = reads_x && conv.is_small_3x3() && !call.fused.input_moments;
   const auto fits = [&](const Operand& operand) {
     const bool is_whole_input = takes_halves && operand.is_dense() && operand.shape.c == conv.weights.c;
     return (operand.offset | operand.shape.c | operand.pitch) % (is_whole_input ? 4 : 8) == 0;
   };
   const bool has_fitting_epilogue =
-      call.op == op::Conv::kName || (!call.bias && !call.relu && !call.output_moments);
+      call.op == op::Conv::kName ||
+      (!call.fused.bias && !call.fused.has_activation() && !call.fused.output_moments);
   return size_of(call.precision()) == 2 && (conv.is_1x1() || conv.is_small_3x3()) &&
          conv.weights.n % 8 == 0 && std::ranges::all_of(call.operands(), fits) && has_fitting_epilogue &&
-         (call.op != op::ConvWeightGradient::kName || (!call.addend && call.outputs[0].is_dense())) &&
-         (reads_x || !call.input_moments);
+         (call.op != op::ConvWeightGradient::kName || (!call.fused.addend && call.outputs[0].is_dense())) &&
+         (reads_x || !call.fused.input_moments);
 }
 
 }  // namespace gyrus::cuda

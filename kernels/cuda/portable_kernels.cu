@@ -23,9 +23,7 @@ Kernel prepare_portable(const Call& call, Context& context) {
 
 template <class... Ops>
 bool add_portable(portable::OpList<Ops...>, bool (*accepts)(const Call&)) {
-  return (Kernels::add(
-              {Ops::kName, "portable", accepts, prepare_portable<Ops>, 0, portable::kNormalisesInput<Ops>}) &&
-          ...);
+  return (Kernels::add(portable::implementation<Ops>(accepts, prepare_portable<Ops>)) && ...);
 }
 
 const bool portable_registered =

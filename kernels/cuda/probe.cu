@@ -79,16 +79,16 @@ std::vector<double> Probe::sample_of_product(const Call& call, int count) const 
                                  .geometry = product_geometry(call).value(),
                                  .first = {call.inputs[0]},
                                  .second = {call.inputs[1]},
-                                 .moments = {call.input_moments},
-                                 .gamma = {call.input_gamma},
-                                 .beta = {call.input_beta},
-                                 .bias = {call.bias},
-                                 .addend = {call.addend},
+                                 .moments = {call.fused.input_moments},
+                                 .gamma = {call.fused.input_gamma},
+                                 .beta = {call.fused.input_beta},
+                                 .bias = {call.fused.bias},
+                                 .addend = {call.fused.addend},
                                  .output = call.outputs[0].shape,
                                  .count = count,
                                  .length = length};
   std::vector<double> values = sums(count, length, product);
-  for (double& value : values) value = call.relu && value < 0 ? 0 : value;
+  for (double& value : values) value = call.fused.has_activation() && value < 0 ? 0 : value;
   return values;
 }
 

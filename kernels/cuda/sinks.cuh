@@ -33,7 +33,8 @@ struct NormParameters {
             View<float>(call.inputs[Op::kBeta])};
   }
   static NormParameters of_input(const Call& call) {
-    return {View<float>(call.input_moments), View<float>(call.input_gamma), View<float>(call.input_beta)};
+    return {View<float>(call.fused.input_moments), View<float>(call.fused.input_gamma),
+            View<float>(call.fused.input_beta)};
   }
 
   __device__ Floats mean(int channel) const { return per_channel(moments, channel, op::kMean); }
@@ -67,8 +68,8 @@ struct OutputSink {
 
   explicit OutputSink(const Call& call)
       : result(call),
-        target{View<float>(call.output_moments), static_cast<float>(result.output.shape.pixels()),
-               call.epsilon} {}
+        target{View<float>(call.fused.output_moments), static_cast<float>(result.output.shape.pixels()),
+               call.fused.epsilon} {}
 
   __device__ Floats prepare(int channel) const { return result.bias ? per_channel(result.bias, channel) : 0; }
   __device__ Vector fetch(int pixel, int channel) const { return cuda::fetch(result.addend, pixel, channel); }
@@ -76,7 +77,7 @@ struct OutputSink {
                        Sums& sums) const {
     value += bias;
     if (result.addend) value += widen<T>(addend);
-    if (result.with_relu) value = relu(value);
+    if (result.activation == Activation::kRelu) value = relu(value);
     const Vector rounded = round_to<T>(value);
     vector_at(result.output.address(pixel, channel)) = rounded;
     value = widen<T>(rounded);
@@ -118,7 +119,7 @@ struct NormSink {
   __device__ void take(const Affine& affine, const Vector& addend, const Floats& x, int pixel, int channel,
                        Sums&) const {
     const Floats value = affine(x) + widen<T>(addend);
-    put(y.output, pixel, channel, y.with_relu ? relu(value) : value);
+    put(y.output, pixel, channel, y.activation == Activation::kRelu ? relu(value) : value);
   }
 };
 
@@ -166,7 +167,7 @@ struct GradientSumSink {
   }
 };
 
-// The second pass of norm.bwd: dx = addend + g * scale - offset - tilt * (x - mean) / deviation.
+// The second pass of norm.bwd: dx = addend + g * scale - offset - slope * (x - mean) / deviation.
 template <class T>
 struct CorrectionSink {
   static constexpr bool kSums = false;
@@ -184,7 +185,7 @@ struct CorrectionSink {
   };
 
   __device__ Constants prepare(int channel) const {
-    const Floats slope = per_channel(corrections, channel, op::kTilt) * norm.inverse_deviation(channel);
+    const Floats slope = per_channel(corrections, channel, op::kSlope) * norm.inverse_deviation(channel);
     return {norm.affine(channel),
             {slope, per_channel(corrections, channel, op::kOffset) - norm.mean(channel) * slope}};
   }

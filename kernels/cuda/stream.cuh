@@ -75,13 +75,13 @@ class NormGradientCall {
   NormGradientCall(const Call& call, const Op& settings, bool dy_is_in_memory)
       : call_(call),
         has_y_(call.inputs[Op::kY]),
-        regates_(settings.through_relu && !has_y_),
-        writes_dx_first_(call.outputs[Op::kStillOwed] || (!dy_is_in_memory && !has_y_)) {}
+        regates_(settings.has_activation() && !has_y_),
+        writes_dx_first_(call.outputs[Op::kDeferredOut] || (!dy_is_in_memory && !has_y_)) {}
 
   GradientSumSink<T> first_pass(const Operand& conv_addend = {}) const {
     return {.norm = NormParameters::of_norm(call_),
             .x = View<T>(call_.inputs[Op::kX]),
-            .y_or_addend = View<T>(writes_dx_first_ ? call_.addend : call_.inputs[Op::kY]),
+            .y_or_addend = View<T>(writes_dx_first_ ? call_.fused.addend : call_.inputs[Op::kY]),
             .gated = View<T>(call_.outputs[Op::kGatedDy]),
             .dx = View<T>(writes_dx_first_ ? call_.outputs[Op::kDx] : Operand()),
             .conv_addend = View<T>(conv_addend),
@@ -90,7 +90,7 @@ class NormGradientCall {
   }
 
   void run_second_pass(Direction direction, const Queue& queue) const {
-    if (call_.outputs[Op::kStillOwed]) return;
+    if (call_.outputs[Op::kDeferredOut]) return;
     const Operand &x = call_.inputs[Op::kX], &dx = call_.outputs[Op::kDx];
     const Operand& source = writes_dx_first_ ? dx
                             : has_y_         ? call_.outputs[Op::kGatedDy]
@@ -98,7 +98,7 @@ class NormGradientCall {
     const CorrectionSink<T> sink{.norm = NormParameters::of_norm(call_),
                                  .corrections = corrections(),
                                  .x = View<T>(x),
-                                 .addend = View<T>(writes_dx_first_ ? Operand() : call_.addend),
+                                 .addend = View<T>(writes_dx_first_ ? Operand() : call_.fused.addend),
                                  .dx = View<T>(dx),
                                  .regates = regates_ && !writes_dx_first_,
                                  .is_scaled = writes_dx_first_};
@@ -108,7 +108,7 @@ class NormGradientCall {
  private:
   // They go to the next unit of a dense block, or else to the start of the workspace.
   View<float> corrections() const {
-    if (const Operand& deferred = call_.outputs[Op::kStillOwed]) return View<float>(deferred);
+    if (const Operand& deferred = call_.outputs[Op::kDeferredOut]) return View<float>(deferred);
     const int channels = call_.inputs[Op::kX].shape.c;
     return View<float>({DType::kF32, {1, 1, op::kCorrectionCount, channels}, channels, 0, call_.workspace});
   }

@@ -127,32 +127,25 @@ class Trials::OfCall {
 
   // A step adds in place where it can, and that is the harder case.
   bool adds_in_place() const {
-    const Operand &addend = call_.addend, &output = call_.outputs[0];
+    const Operand &addend = call_.fused.addend, &output = call_.outputs[0];
     return addend && addend.pitch == output.pitch && addend.offset == output.offset;
   }
 
-  std::vector<Operand*> reads() {
-    std::vector<Operand*> operands;
-    for (Operand& input : call_.inputs) operands.push_back(&input);
-    return present(operands,
-                   {&call_.bias, &call_.addend, &call_.input_moments, &call_.input_gamma, &call_.input_beta});
-  }
-  std::vector<Operand*> writes() {
-    std::vector<Operand*> operands;
-    for (Operand& output : call_.outputs) operands.push_back(&output);
-    return present(operands, {&call_.output_moments});
-  }
-  static std::vector<Operand*> present(std::vector<Operand*> own, std::initializer_list<Operand*> attached) {
-    own.insert(own.end(), attached);
-    std::erase_if(own, [](const Operand* operand) { return !*operand; });
-    return own;
+  std::vector<Operand*> reads() { return present(call_.inputs, call_.fused.reads()); }
+  std::vector<Operand*> writes() { return present(call_.outputs, call_.fused.writes()); }
+  static std::vector<Operand*> present(std::vector<Operand>& own, std::span<Operand* const> attached) {
+    std::vector<Operand*> all;
+    for (Operand& operand : own) all.push_back(&operand);
+    all.insert(all.end(), attached.begin(), attached.end());
+    std::erase_if(all, [](const Operand* operand) { return !*operand; });
+    return all;
   }
 
   // The block holds the probe's scratch, each operand's buffer and the workspace.
   bool bind(std::size_t workspace_bytes) {
     std::vector<Operand*> operands = reads();
     std::ranges::copy(writes(), std::back_inserter(operands));
-    if (adds_in_place()) std::erase(operands, &call_.addend);
+    if (adds_in_place()) std::erase(operands, &call_.fused.addend);
     std::size_t bytes = Probe::kScratchBytes + buffer_bytes(as_rows(nullptr, workspace_bytes));
     for (const Operand* operand : operands) bytes += buffer_bytes(*operand);
     std::byte* next = trials_.memory(bytes);
@@ -162,7 +155,7 @@ class Trials::OfCall {
       operand->data = next + operand->offset * size_of(operand->type);
       next += buffer_bytes(*operand);
     }
-    if (adds_in_place()) call_.addend.data = call_.outputs[0].data;
+    if (adds_in_place()) call_.fused.addend.data = call_.outputs[0].data;
     call_.workspace = next;
     return true;
   }
@@ -225,7 +218,7 @@ class Trials::OfCall {
         return fmt::format("output {} has values that are unwritten or not finite", i);
       // A product's moments are those of the output that has just passed.
       const Sample expected =
-          i < expected_.size() ? expected_[i] : moments_of(probe(), call_.outputs[0], call_.epsilon);
+          i < expected_.size() ? expected_[i] : moments_of(probe(), call_.outputs[0], call_.fused.epsilon);
       const double error =
           error_in(output, probe().sample(output, static_cast<int>(expected.size())), expected);
       if (!(error < limit))

@@ -14,21 +14,26 @@ Operand between(const Call& call, const Operand& like) {
 
 std::vector<Call> parts_of_product(const Call& call) {
   std::vector<Call> parts;
-  Call product{call.op, call.settings, call.inputs, call.outputs, call.bias, call.addend, call.relu};
-  if (call.input_moments) {
+  Call product{call.op,
+               call.settings,
+               call.inputs,
+               call.outputs,
+               {.bias = call.fused.bias, .addend = call.fused.addend, .activation = call.fused.activation}};
+  if (call.fused.input_moments) {
     product.inputs[0] = between(call, call.inputs[0]);
-    parts.push_back({.op = op::Norm::kName,
-                     .settings = op::Norm(),
-                     .inputs = {call.inputs[0], call.input_moments, call.input_gamma, call.input_beta},
-                     .outputs = {product.inputs[0]},
-                     .relu = true});
+    parts.push_back(
+        {.op = op::Norm::kName,
+         .settings = op::Norm(),
+         .inputs = {call.inputs[0], call.fused.input_moments, call.fused.input_gamma, call.fused.input_beta},
+         .outputs = {product.inputs[0]},
+         .fused = {.activation = call.fused.input_activation}});
   }
   parts.push_back(product);
-  if (call.output_moments)
+  if (call.fused.output_moments)
     parts.push_back({op::NormStatistics::kName,
-                     op::NormStatistics{call.epsilon},
+                     op::NormStatistics{call.fused.epsilon},
                      {call.outputs[0]},
-                     {call.output_moments}});
+                     {call.fused.output_moments}});
   return parts;
 }
 
@@ -56,7 +61,7 @@ Kernel prepare(const Call& call, Context& context) {
   const bool is_for_weights =
       call.op == op::ConvWeightGradient::kName || call.op == op::LinearWeightGradient::kName;
   const Stream stream = is_for_weights ? Stream::kSide : Stream::kMain;
-  const bool stages_input = call.input_moments || call.op == op::ConvNormGradient::kName;
+  const bool stages_input = call.fused.input_moments || call.op == op::ConvNormGradient::kName;
   const std::size_t staged_bytes = stages_input ? round_up<std::size_t>(call.inputs[0].bytes(), 256) : 0;
   Context on_side = context;
   on_side.main = context.side;

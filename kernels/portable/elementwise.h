@@ -30,15 +30,18 @@ void run(const op::BiasGradient&, const Call& call, Launcher& launcher) {
 }
 
 template <class T, class Launcher>
-void run(const op::Relu&, const Call& call, Launcher& launcher) {
+void run(const op::Relu& settings, const Call& call, Launcher& launcher) {
   const View<T> x(call.inputs[0]), y(call.outputs[0]);
-  launcher.map(Packs{x.shape}, [=] GYRUS_BODY(auto at) { y.set(at, relu(x(at))); });
+  const Activation activation = settings.activation;
+  launcher.map(Packs{x.shape}, [=] GYRUS_BODY(auto at) { y.set(at, activate(activation, x(at))); });
 }
 
 template <class T, class Launcher>
-void run(const op::ReluGradient&, const Call& call, Launcher& launcher) {
+void run(const op::ReluGradient& settings, const Call& call, Launcher& launcher) {
   const View<T> dy(call.inputs[0]), y(call.inputs[1]), dx(call.outputs[0]);
-  launcher.map(Packs{y.shape}, [=] GYRUS_BODY(auto at) { dx.set(at, if_greater(y(at), 0, dy(at), 0)); });
+  const Activation activation = settings.activation;
+  launcher.map(Packs{y.shape},
+               [=] GYRUS_BODY(auto at) { dx.set(at, activation_gradient(activation, y(at), dy(at))); });
 }
 
 }  // namespace gyrus::portable

@@ -7,11 +7,12 @@
 
 namespace gyrus::portable {
 
-// What PixelLoss sums over the labelled elements of each channel.
+// What the pixel losses sum over the labelled elements of one channel, with p a probability and t its target.
 struct PixelSums {
   static constexpr float kSmoothing = 1;  // makes Dice 1 when both sides are empty
 
-  float count, cross_entropy, overlap, mass;
+  float count, cross_entropy;
+  float overlap, mass;  // sum(p t), and sum(p + t)
 
   GYRUS_HD float dice() const { return (2 * overlap + kSmoothing) / (mass + kSmoothing); }
 };
@@ -64,6 +65,15 @@ void run(const op::PixelLoss& settings, const Call& call, Launcher& launcher) {
   });
 }
 
+// log(sum(exp(z))) over one pixel's logits z. The largest is taken out first, so that exp cannot overflow.
+template <class T>
+GYRUS_HD float log_sum_exp(const View<T>& logits, int pixel) {
+  float largest = -INFINITY, total = 0;
+  for (int c = 0; c < logits.shape.c; ++c) largest = fmaxf(largest, logits.scalar(pixel, c));
+  for (int c = 0; c < logits.shape.c; ++c) total += expf(logits.scalar(pixel, c) - largest);
+  return largest + logf(total);
+}
+
 template <class T, class Launcher>
 void run(const op::SoftmaxLoss&, const Call& call, Launcher& launcher) {
   const View<T> logits(call.inputs[0]), dlogits(call.outputs[1]);
@@ -76,10 +86,7 @@ void run(const op::SoftmaxLoss&, const Call& call, Launcher& launcher) {
   launcher.sum(
       Scalars{classes.shape}, kTerms<1>,
       [=] GYRUS_BODY(Site<1> at, Pack<1> * sums) {
-        float largest = -INFINITY, total = 0;
-        for (int c = 0; c < logits.shape.c; ++c) largest = fmaxf(largest, logits.scalar(at.pixel, c));
-        for (int c = 0; c < logits.shape.c; ++c) total += expf(logits.scalar(at.pixel, c) - largest);
-        log_totals[at.pixel] = largest + logf(total);
+        log_totals[at.pixel] = log_sum_exp(logits, at.pixel);
         sums[0] += log_totals[at.pixel] - logits.scalar(at.pixel, *classes.address(at.pixel, 0));
       },
       [=] GYRUS_BODY(int, const float* totals) { loss.set_scalar(0, 0, totals[0] * share); });

@@ -82,7 +82,7 @@ template <class T, class Launcher>
 void run(const op::Fold& settings, const Call& call, Launcher& launcher) {
   const View<T> x(call.inputs[0]), y(call.outputs[0]);
   const int step = settings.step, windows = x.shape.n / y.shape.n;
-  const Normaliser norm(call.input_moments, call.input_gamma, call.input_beta);
+  const Normaliser norm(call.fused.input_moments, call.fused.input_gamma, call.fused.input_beta);
   launcher.split_packs_at(step | x.shape.c);
   launcher.map(Packs{y.shape}, [=] GYRUS_BODY(auto at) {
     typename decltype(at)::Values total = 0;

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "base/host_device.h"
+#include "kernels/attachments.h"
 #include "kernels/round_pair.h"
 
 // A loop over a pack's lanes, which becomes vector instructions on a CPU and is unrolled on a GPU.
@@ -71,6 +72,14 @@ struct Pack {
 
   // Written so that NaN stays NaN.
   friend GYRUS_HD Pack relu(const Pack& a) { return if_greater(0, a, 0, a); }
+  friend GYRUS_HD Pack activate(Activation activation, const Pack& a) {
+    if (activation == Activation::kNone) return a;
+    return activation == Activation::kRelu ? relu(a) : if_greater(0, a, a * negative_slope(activation), a);
+  }
+  // The gradient of an activation's input, from that of its output y. Only the sign of y counts.
+  friend GYRUS_HD Pack activation_gradient(Activation activation, const Pack& y, const Pack& dy) {
+    return if_greater(y, 0, dy, activation == Activation::kRelu ? Pack(0) : dy * negative_slope(activation));
+  }
   friend GYRUS_HD Pack sqrt(const Pack& a) {
     Pack result;
     GYRUS_LANES for (int i = 0; i < W; ++i) result.lane[i] = sqrtf(a.lane[i]);

@@ -36,6 +36,15 @@ struct View {
   explicit View(const Operand& operand) : data(operand.as<T>()), shape(operand.shape), pitch(operand.pitch) {}
   GYRUS_HD explicit operator bool() const { return data != nullptr; }
 
+  // One of `groups` equal runs of samples. Instance norm has a group for each sample, and batch norm just
+  // one.
+  GYRUS_HD View group(int index, int groups) const {
+    View part = *this;
+    part.shape.n /= groups;
+    if (data != nullptr) part.data = address(index * part.shape.pixels(), 0);
+    return part;
+  }
+
   GYRUS_HD T* address(int pixel, int channel) const { return data + std::int64_t{pixel} * pitch + channel; }
   GYRUS_HD int pixel(int n, int y, int x) const { return (n * shape.h + y) * shape.w + x; }
 
@@ -66,7 +75,7 @@ struct View {
   }
 
  private:
-  // A CPU's own prefetcher gives up on the gaps between the pixels of a slice.
+  // In a view there are gaps between the pixels, and a CPU's own prefetcher does not follow those.
   template <int W>
   GYRUS_HD void look_ahead([[maybe_unused]] const Site<W>& at, [[maybe_unused]] int from) const {
 #ifdef GYRUS_VECTOR_PACKS
@@ -75,22 +84,31 @@ struct View {
   }
 };
 
-// A call's first output, written through its epilogue.
+// A call's first output. set() applies the epilogue: output = activation(values + bias + addend).
 template <class T>
 struct Result {
   View<T> output, addend;
   View<float> bias;
-  bool with_relu;
+  Activation activation;
 
   explicit Result(const Call& call)
-      : output(call.outputs[0]), addend(call.addend), bias(call.bias), with_relu(call.relu) {}
+      : output(call.outputs[0]),
+        addend(call.fused.addend),
+        bias(call.fused.bias),
+        activation(call.fused.activation) {}
+
+  GYRUS_HD Result group(int index, int groups) const {
+    Result part = *this;
+    part.output = output.group(index, groups);
+    part.addend = addend.group(index, groups);
+    return part;
+  }
 
   template <int W>
   GYRUS_HD void set(const Site<W>& at, typename Site<W>::Values values) const {
     if (bias) values += bias(at, 0);
     if (addend) values += addend(at);
-    if (with_relu) values = relu(values);
-    output.set(at, values);
+    output.set(at, activate(activation, values));
   }
 };
 

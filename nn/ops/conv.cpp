@@ -28,6 +28,24 @@ Tensor conv(Tensor x, Tensor weights, op::ConvGeometry geometry) {
                         op::ConvWeightGradient{geometry});
 }
 
+// The adjoint of a convolution whose kernel is as large as its stride. So it runs that convolution's data
+// gradient forwards, and the convolution itself backwards.
+Tensor transposed_conv(Tensor x, Tensor weights) {
+  const Shape &in = x.shape(), &kernel = weights.shape();
+  require_shapes(in.c == kernel.n && x.type() == weights.type(), "transposed convolution", x, weights,
+                 "the weights must be (in, depth, height, width, out), in the input's type");
+  const op::ConvGeometry geometry{.stride = {kernel.d, kernel.h, kernel.w}};
+  const Shape output{
+      .n = in.n, .h = in.h * kernel.h, .w = in.w * kernel.w, .c = kernel.c, .d = in.d * kernel.d};
+  const double flops = 2.0 * in.pixels() * static_cast<double>(kernel.size());
+  const auto gradient = [=](const Node&, Tensor dy) {
+    const Tensor dweights =
+        x.graph().record(op::ConvWeightGradient{geometry}, {dy, x}, {like(weights)}, {.flops = flops});
+    return std::vector{conv(dy, weights, geometry), dweights};
+  };
+  return x.graph().record(op::ConvDataGradient{geometry}, {x, weights}, {like(x, output)}, {gradient, flops});
+}
+
 Tensor linear(Tensor x, Tensor weights) {
   require_shapes(weights.shape().positions() == 1, op::Linear::kName, x, weights, "the weights must be 1x1");
   return record_product(x, weights, x.shape().with_channels(weights.shape().n), op::Linear{},

@@ -1,6 +1,20 @@
 #include "nn/ops.h"
 
 namespace gyrus {
+namespace {
+
+Tensor record_activation(Tensor x, Activation activation) {
+  Graph& graph = x.graph();
+  const Tensor y = like(x);
+  // The gradient tests y > 0 and not x > 0, so x can be freed: the next layer keeps y in any case.
+  const auto gradient = [=, &graph](const Node&, Tensor dy) {
+    return std::vector{
+        graph.record(op::ReluGradient{activation}, {dy, y}, {like(x)}, {.in_place = {{0, 0}}})};
+  };
+  return graph.record(op::Relu{activation}, {x}, {y}, {.gradient = gradient, .in_place = {{0, 0}}});
+}
+
+}  // namespace
 
 Tensor operator+(Tensor a, Tensor b) {
   require_shapes(a.shape() == b.shape() && a.type() == b.type(), op::Add::kName, a, b, "they must be equal");
@@ -17,13 +31,8 @@ Tensor add_bias(Tensor x, Tensor bias) {
   return x.graph().record(op::AddBias{}, {x, bias}, {like(x)}, {.gradient = gradient, .in_place = {{0, 0}}});
 }
 
-Tensor relu(Tensor x) {
-  const Tensor y = like(x);
-  // Gating on y, which the next layer keeps anyway, lets x go.
-  const auto gradient = [=](const Node&, Tensor dy) {
-    return std::vector{x.graph().record(op::ReluGradient{}, {dy, y}, {like(x)}, {.in_place = {{0, 0}}})};
-  };
-  return x.graph().record(op::Relu{}, {x}, {y}, {.gradient = gradient, .in_place = {{0, 0}}});
-}
+Tensor relu(Tensor x) { return record_activation(x, Activation::kRelu); }
+
+Tensor leaky_relu(Tensor x) { return record_activation(x, Activation::kLeakyRelu); }
 
 }  // namespace gyrus

@@ -26,6 +26,11 @@ Loss pixel_loss(Tensor logits, Tensor targets, op::PixelLoss settings) {
   return record_loss(settings, {logits}, targets);
 }
 
+Loss softmax_pixel_loss(Tensor logits, Tensor targets, op::SoftmaxPixelLoss settings) {
+  require_targets(op::SoftmaxPixelLoss::kName, logits, targets);
+  return record_loss(settings, {logits}, targets);
+}
+
 Loss softmax_loss(Tensor logits, Tensor classes) {
   require_shapes(classes.shape() == Shape{logits.shape().pixels(), 1, 1, 1} &&
                      logits.shape().n == classes.shape().n && classes.type() == DType::kI32,

@@ -3,7 +3,9 @@
 namespace gyrus {
 namespace {
 
-Tensor moments_for(Tensor x) { return x.graph().tensor({1, 1, op::kMomentCount, x.shape().c}, DType::kF32); }
+Tensor moments_for(Tensor x, int groups = 1) {
+  return x.graph().tensor({groups, 1, op::kMomentCount, x.shape().c}, DType::kF32);
+}
 
 std::vector<Tensor> norm_gradient(const Node& node, Tensor dy) {
   using Op = op::NormGradient;
@@ -26,6 +28,10 @@ Tensor batch_moments(Tensor x, float epsilon) {
   return x.graph().record(op::NormStatistics{epsilon}, {x}, {moments_for(x)});
 }
 
+Tensor instance_moments(Tensor x, float epsilon) {
+  return x.graph().record(op::NormStatistics{epsilon}, {x}, {moments_for(x, x.shape().n)});
+}
+
 void track_moments(Tensor moments, Tensor running_mean, Tensor running_variance, float momentum) {
   moments.graph().record(op::NormTrack{momentum}, {moments, Tensor()}, {running_mean, running_variance});
 }
@@ -40,6 +46,8 @@ Tensor normalise(Tensor x, Tensor moments, Tensor gamma, Tensor beta) {
     require_shapes(operand.shape().c == x.shape().c && operand.type() == DType::kF32, op::Norm::kName, x,
                    operand, "moments, gamma and beta are fp32, with the input's channels");
   }
+  require_shapes(moments.shape().n == 1 || moments.shape().n == x.shape().n, op::Norm::kName, x, moments,
+                 "the moments are those of the batch, or of each of its samples");
   return x.graph().record(op::Norm{}, {x, moments, gamma, beta}, {like(x)},
                           {.gradient = norm_gradient, .in_place = {{0, op::Norm::kX}}});
 }

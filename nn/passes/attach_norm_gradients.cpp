@@ -12,13 +12,13 @@ void attach_norm_gradients(Graph& graph, Device& device) {
     const Tensor dy = norm->inputs[Gradient::kDy];
     const Node* product = graph.producer(dy);
     if (product == nullptr || !product->is<op::ConvDataGradient>() || graph.sole_reader(dy) != norm) continue;
-    if (product->bias || product->relu) continue;
+    if (product->fused.bias || product->fused.has_activation()) continue;
 
     Node fused = *norm;
     fused.op = Fused::kName;
     fused.settings = Fused{product->as<op::ConvDataGradient>(), norm->as<Gradient>()};
     fused.inputs[Gradient::kDy] = product->inputs[0];
-    fused.inputs.insert(fused.inputs.end(), {product->inputs[1], product->addend});
+    fused.inputs.insert(fused.inputs.end(), {product->inputs[1], product->fused.addend});
     fused.rules = {.flops = product->rules.flops, .in_place = {{Gradient::kGatedDy, Fused::kConvAddend}}};
     if (!device.supports(to_call(fused))) continue;
     *norm = fused;

@@ -19,10 +19,10 @@ Node* earlier_unit(Graph& graph, const Node& unit) {
     return nullptr;
   }
   Node* earlier = graph.sole_reader(slices[0]->outputs[0]);
-  const bool follows = earlier != nullptr && earlier->is<Gradient>() &&
-                       earlier->addend == slices[0]->outputs[0] && !earlier->inputs[Gradient::kOwed] &&
-                       earlier->inputs[Gradient::kX] == joined->inputs[0] &&
-                       earlier->inputs[Gradient::kMoments] == moments->inputs[0];
+  const bool follows =
+      earlier != nullptr && earlier->is<Gradient>() && earlier->fused.addend == slices[0]->outputs[0] &&
+      !earlier->inputs[Gradient::kDeferredIn] && earlier->inputs[Gradient::kX] == joined->inputs[0] &&
+      earlier->inputs[Gradient::kMoments] == moments->inputs[0];
   return follows ? earlier : nullptr;
 }
 
@@ -31,20 +31,20 @@ Node* earlier_unit(Graph& graph, const Node& unit) {
 void defer_corrections(Graph& graph) {
   for (Node* unit : graph.find(Gradient::kName)) {
     Node* earlier = earlier_unit(graph, *unit);
-    if (earlier == nullptr) continue;
+    if (earlier == nullptr || unit->inputs[Gradient::kMoments].shape().n > 1) continue;  // batch norm only
     const Tensor x = unit->inputs[Gradient::kX], added = graph.producer(x)->inputs[1];
     const Tensor added_moments = graph.producer(unit->inputs[Gradient::kMoments])->inputs[1];
-    const Tensor owed = graph.tensor({1, 1, op::kCorrectionCount, x.shape().c}, DType::kF32);
-    unit->outputs[Gradient::kStillOwed] = earlier->inputs[Gradient::kOwed] = owed;
+    const Tensor deferred = graph.tensor({1, 1, op::kCorrectionCount, x.shape().c}, DType::kF32);
+    unit->outputs[Gradient::kDeferredOut] = earlier->inputs[Gradient::kDeferredIn] = deferred;
 
     // No earlier unit reads the added channels, so their gradient is now complete but for the corrections.
     const Node& slice = *graph.readers(unit->outputs[Gradient::kDx])[1];
-    Tensor settled;
+    Tensor corrected;
     graph.insert_before(slice, [&] {
-      settled = graph.record(op::NormSettle{slice.as<op::Slice>().first},
-                             {added, added_moments, slice.inputs[0], owed}, {like(added)});
+      corrected = graph.record(op::NormCorrect{slice.as<op::Slice>().first},
+                               {added, added_moments, slice.inputs[0], deferred}, {like(added)});
     });
-    graph.take_over(settled, slice);
+    graph.take_over(corrected, slice);
   }
 }
 

@@ -7,13 +7,13 @@ namespace {
 
 // `producer` with `follower` as the next step of its epilogue, if the epilogue's order allows that.
 bool extend(Node& producer, const Node& follower, Tensor other) {
-  if (producer.relu || follower.bias || follower.addend || follower.relu) return false;
+  if (producer.fused.has_activation() || follower.fused.has_epilogue()) return false;
   if (follower.is<op::Relu>()) {
-    producer.relu = true;
-  } else if (follower.is<op::AddBias>() && !producer.bias) {
-    producer.bias = other;
-  } else if (follower.is<op::Add>() && !producer.addend) {
-    producer.addend = other;
+    producer.fused.activation = follower.as<op::Relu>().activation;
+  } else if (follower.is<op::AddBias>() && !producer.fused.bias) {
+    producer.fused.bias = other;
+  } else if (follower.is<op::Add>() && !producer.fused.addend) {
+    producer.fused.addend = other;
   } else {
     return false;
   }
@@ -34,9 +34,9 @@ bool absorb_follower(Graph& graph, Device& device, Node& node) {
     // Of the two sides of a sum, the one computed last takes the other as its addend.
     if (!graph.is_ready(other, node)) return false;
   }
-  Node fused = node;
-  if (!extend(fused, *follower, other) || !device.supports(to_call(fused))) return false;
-  node = fused;
+  Node extended = node;
+  if (!extend(extended, *follower, other) || !device.supports(to_call(extended))) return false;
+  node = extended;
   graph.erase(*follower);
   return true;
 }

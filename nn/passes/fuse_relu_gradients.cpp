@@ -11,12 +11,13 @@ void fuse_relu_gradients(Graph& graph) {
     const std::vector<Node*> readers = graph.readers(gated);
     if (readers.empty() || !readers[0]->is<Op>() || !forward->is<op::Norm>()) continue;
     Node& backward = *readers[0];
-    if (backward.inputs[Op::kDy] != gated || backward.addend == gated) continue;
+    if (backward.inputs[Op::kDy] != gated || backward.fused.addend == gated) continue;
 
     // After a residual sum the gate cannot be had from x alone, and the shortcut needs the gated gradient.
-    const bool can_recompute = !forward->addend && !forward->bias && graph.sole_reader(gated) == &backward &&
+    const bool can_recompute = !forward->fused.addend && !forward->fused.bias &&
+                               graph.sole_reader(gated) == &backward &&
                                forward->inputs[op::Norm::kMoments] == backward.inputs[Op::kMoments];
-    backward.settings = Op{.through_relu = true};
+    backward.settings = Op{.activation = gate->as<op::ReluGradient>().activation};
     backward.inputs[Op::kDy] = gate->inputs[0];
     if (!can_recompute) {
       backward.inputs[Op::kY] = y;

@@ -62,7 +62,7 @@ class Recomputation {
 
   void read_copies(Node& node) {
     for (Tensor& input : node.inputs) input = copy_of(input);
-    node.addend = copy_of(node.addend);
+    node.fused.addend = copy_of(node.fused.addend);
   }
 
   Tensor copy_of(Tensor tensor) {
@@ -74,7 +74,7 @@ class Recomputation {
       read_copies(again);
       again.outputs[0] = recipe.copy = like(tensor);
       // Statistics stay attached, and go unread: a back end need not have the kernel without them.
-      if (again.output_moments) again.output_moments = like(again.output_moments);
+      if (again.fused.output_moments) again.fused.output_moments = like(again.fused.output_moments);
       again.is_recomputed = true;
       graph_.append(std::move(again));
     }

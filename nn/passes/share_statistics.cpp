@@ -11,6 +11,7 @@ void share_statistics(Graph& graph) {
   for (Node* statistics : graph.find(op::NormStatistics::kName)) {
     const Tensor x = statistics->inputs[0], moments = statistics->outputs[0];
     const float epsilon = statistics->as<op::NormStatistics>().epsilon;
+    if (moments.shape().n > 1) continue;  // batch norm only
     known[{x.value().id, epsilon}] = moments;
 
     const Node* joined = graph.producer(x);

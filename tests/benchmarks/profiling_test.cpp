@@ -169,7 +169,7 @@ TEST(ChosenKernels, KeepFusionFromTakingTheirCalls) {
   const Operand x{DType::kF32, {1, 4, 4, 8}, 8}, vector{DType::kF32, vector_shape(8), 8};
   Call call{
       op::Norm::kName, op::Norm{}, {x, {DType::kF32, {1, 1, op::kMomentCount, 8}, 8}, vector, vector}, {x}};
-  call.addend = x;
+  call.fused.addend = x;
   EXPECT_TRUE(device->supports(call));
   device->configure({{{"norm.fwd", "example"}}});
   EXPECT_FALSE(device->supports(call));

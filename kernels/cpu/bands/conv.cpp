@@ -274,8 +274,9 @@ class BandConvolution {
 };
 
 bool accepts(const Call& call) {
-  if (call.op == op::ConvNormGradient::kName && (call.bias || call.relu)) return false;
-  return suits(as_convolution(call).value()) && !(call.output_moments && call.has_epilogue()) &&
+  if (call.op == op::ConvNormGradient::kName && (call.fused.bias || call.fused.has_activation()))
+    return false;
+  return suits(as_convolution(call).value()) && !(call.fused.output_moments && call.has_epilogue()) &&
          !is_left_to_matrix_tiles(call);
 }
 

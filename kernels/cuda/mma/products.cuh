@@ -34,13 +34,13 @@ Kernel prepare_product(const Call& call, Context& context) {
   const auto make = [&](Finisher finisher) {
     return [=, queue = context.main](const Call& bound) {
       const Partials partials =
-          bound.output_moments ? Partials(bound, plan.sums, finisher, queue) : Partials();
+          bound.fused.output_moments ? Partials(bound, plan.sums, finisher, queue) : Partials();
       with_narrow_type(bound.precision(), [&]<class T>() {
         plan.template run<T>(bound, bound.inputs[0], bound.inputs[1], OutputSink<T>(bound), partials, queue);
       });
     };
   };
-  return call.output_moments ? with_either_finisher(plan.sums, context, make) : Kernel{make({})};
+  return call.fused.output_moments ? with_either_finisher(plan.sums, context, make) : Kernel{make({})};
 }
 
 // conv.dgrad_norm.

@@ -119,7 +119,8 @@ TEST(CudnnPlans, TakeTheWholeEpilogueOfInference) {
   for (const DType precision : kPrecisions) {
     CaseRun run(op_case, device, precision, Fusion::kOn);
     const Node& last = *run.program().steps().back().node;
-    EXPECT_TRUE(last.is<op::Conv>() && last.bias && last.addend && last.relu) << name_of(precision);
+    EXPECT_TRUE(last.is<op::Conv>() && last.fused.bias && last.fused.addend && last.fused.has_activation())
+        << name_of(precision);
   }
 }
 
@@ -131,8 +132,8 @@ TEST(CudnnPlans, NormaliseInFp16Alone) {
     int normalised = 0, measured = 0, gradients = 0;
     for (const Step& step : run.step().program().steps()) {
       const Node& node = *step.node;
-      if (node.input_moments) ++(node.is<op::Conv>() ? normalised : gradients);
-      if (node.output_moments) ++measured;
+      if (node.fused.input_moments) ++(node.is<op::Conv>() ? normalised : gradients);
+      if (node.fused.output_moments) ++measured;
     }
     // All but the 7x7 stem are measured, and the last two of each of the 16 blocks normalise their input.
     const bool fuses = precision == DType::kF16;

@@ -98,7 +98,7 @@ Call convolution() {
 Call norm_gradient() {
   const Operand x{DType::kBF16, {2, 5, 3, 8}, 8}, vector{DType::kF32, vector_shape(8), 8};
   return {op::NormGradient::kName,
-          op::NormGradient{.through_relu = true},
+          op::NormGradient{.activation = Activation::kRelu},
           {x, {DType::kF32, {1, 1, op::kMomentCount, 8}, 8}, vector, vector, x, {}, {}},
           {x, vector, vector, {}, {}}};
 }
@@ -185,10 +185,12 @@ TEST_F(FirstUse, WrongValuesArePassedOver) {
 TEST_F(FirstUse, WrongMomentsArePassedOver) {
   const Operand x{DType::kF16, {1, 5, 3, 8}, 8};
   Call call{op::Conv::kName, op::Conv{{.padding = 1}}, {x, {DType::kF16, {8, 3, 3, 8}, 8}}, {x}};
-  call.output_moments = {DType::kF32, {1, 1, op::kMomentCount, 8}, 8};
-  call.epsilon = 1e-3F;
+  call.fused.output_moments = {DType::kF32, {1, 1, op::kMomentCount, 8}, 8};
+  call.fused.epsilon = 1e-3F;
   for (int moment = 0; moment < op::kMomentCount; ++moment) {
-    plant.mischief = [=](const Call& bound) { bound.output_moments.as<float>()[moment * 8 + 2] += 0.1F; };
+    plant.mischief = [=](const Call& bound) {
+      bound.fused.output_moments.as<float>()[moment * 8 + 2] += 0.1F;
+    };
     expect_passed_over("output 1 is off by", call);
   }
 }

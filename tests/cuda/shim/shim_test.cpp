@@ -150,9 +150,11 @@ TEST(ShimNorms, AreAttachedInFp16) {
   const OpCase& op_case = *std::ranges::find(op_cases(), "fused_norms_round_3x3_c32", &OpCase::name);
   CaseRun run(op_case, device, DType::kF16, Fusion::kOn);
   const auto steps = run.program().steps();
-  EXPECT_EQ(std::ranges::count_if(steps, [](const Step& step) { return bool(step.node->input_moments); }), 2);
-  EXPECT_EQ(std::ranges::count_if(steps, [](const Step& step) { return bool(step.node->output_moments); }),
-            1);
+  EXPECT_EQ(
+      std::ranges::count_if(steps, [](const Step& step) { return bool(step.node->fused.input_moments); }), 2);
+  EXPECT_EQ(
+      std::ranges::count_if(steps, [](const Step& step) { return bool(step.node->fused.output_moments); }),
+      1);
 }
 
 // Most of a ResNet's convolutions take the statistics of their output, and many normalise their input too.
