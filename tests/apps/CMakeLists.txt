@@ -6,5 +6,5 @@ set(mpiexec "")
 if(TARGET gyrus_mpi AND MPIEXEC_EXECUTABLE)
   set(mpiexec ${MPIEXEC_EXECUTABLE})
 endif()
-set_source_files_properties(process.cpp team_test.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(process.cpp distributed_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             "GYRUS_PROGRAM=\"$<TARGET_FILE:gyrus>\";GYRUS_MPIEXEC=\"${mpiexec}\"")

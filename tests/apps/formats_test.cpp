@@ -1,5 +1,5 @@
 // Files that released versions wrote. The README.md of each format's folder says how.
-#include "data/scan.h"
+#include "data/preparation/scan.h"
 #include "data/spreadsheet.h"
 #include "eval/prediction_record.h"
 #include "tests/apps/process.h"
