@@ -79,10 +79,11 @@ Tensor ResNetClassifier::operator()(Tensor image) const {
   return top_(global_average_pool(trunk_(image).back().activation));
 }
 
-MultiScaleNet::MultiScaleNet(ParameterList& list, const ResNetConfig& config) : trunk_(list, config, 3) {
+MultiScaleNet::MultiScaleNet(ParameterList& list, const ResNetConfig& config, int outputs)
+    : trunk_(list, config, 3) {
   for (int stage = 0; stage < 3; ++stage) {
     // The paper numbers its maps from the coarsest.
-    heads_.emplace_back(list, fmt::format("head{}", 3 - stage), stage_channels(config, stage), 1,
+    heads_.emplace_back(list, fmt::format("head{}", 3 - stage), stage_channels(config, stage), outputs,
                         LinearOptions{.bias = false, .initial_gain = 0.01F});
   }
 }

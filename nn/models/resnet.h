@@ -79,8 +79,8 @@ class MultiScaleNet {
  public:
   static constexpr int kStride = 4;
 
-  MultiScaleNet(ParameterList& list, const ResNetConfig& config);
-  Tensor operator()(Tensor image) const;  // (N, H, W, C) -> logits (N, H / 4, W / 4, 1)
+  MultiScaleNet(ParameterList& list, const ResNetConfig& config, int outputs = 1);
+  Tensor operator()(Tensor image) const;  // (N, H, W, C) -> logits (N, H / 4, W / 4, outputs)
 
  private:
   ResNetTrunk trunk_;
