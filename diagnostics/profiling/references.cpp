@@ -31,72 +31,104 @@ float size_of_sums(const Operand& terms) {
   return static_cast<float>(std::sqrt(std::ranges::max(sum_by_channel(terms.shape, square))));
 }
 
+// The samples that share their moments are a group: the whole batch, or with instance norm each sample.
 void statistics(const Operand& x, float epsilon, const Operand& moments) {
-  const float* const values = x.as<float>();
-  const double count = x.shape.pixels();
-  const auto means = sum_by_channel(x.shape, [&](std::int64_t i, int) { return values[i] / count; });
-  const auto squares =
-      sum_by_channel(x.shape, [&](std::int64_t i, int c) { return std::pow(values[i] - means[c], 2); });
-  for (int c = 0; c < x.shape.c; ++c) {
-    moments.as<float>()[op::kMean * x.shape.c + c] = means[c];
-    moments.as<float>()[op::kInverseDeviation * x.shape.c + c] = 1 / std::sqrt(squares[c] / count + epsilon);
-    moments.as<float>()[op::kUnbiasedVariance * x.shape.c + c] = squares[c] / std::max(count - 1, 1.0);
+  Shape shape = x.shape;
+  shape.n /= moments.shape.n;
+  const double count = shape.pixels();
+  for (int group = 0; group < moments.shape.n; ++group) {
+    const float* const values = x.as<float>() + group * shape.size();
+    float* const result = moments.as<float>() + group * op::kMomentCount * shape.c;
+    const auto means = sum_by_channel(shape, [&](std::int64_t i, int) { return values[i] / count; });
+    const auto squares =
+        sum_by_channel(shape, [&](std::int64_t i, int c) { return std::pow(values[i] - means[c], 2); });
+    for (int c = 0; c < shape.c; ++c) {
+      result[op::kMean * shape.c + c] = means[c];
+      result[op::kInverseDeviation * shape.c + c] = 1 / std::sqrt(squares[c] / count + epsilon);
+      result[op::kUnbiasedVariance * shape.c + c] = squares[c] / std::max(count - 1, 1.0);
+    }
   }
 }
 
-struct Normalised {
-  const float *x, *mean, *inverse_deviation, *gamma, *beta;
+double activated(Activation activation, double x) { return x < 0 ? x * negative_slope(activation) : x; }
 
-  Normalised(const Operand& input, const Operand& moments, const Operand& scale, const Operand& shift)
+// Its functions take an element of x, and that element's channel.
+struct Normalised {
+  const float *x, *moments, *gamma, *beta;
+  int channels, groups;
+  std::int64_t group_size;
+
+  Normalised(const Operand& input, const Operand& its_moments, const Operand& scale, const Operand& shift)
       : x(input.as<float>()),
-        mean(moments.as<float>() + op::kMean * input.shape.c),
-        inverse_deviation(moments.as<float>() + op::kInverseDeviation * input.shape.c),
+        moments(its_moments.as<float>()),
         gamma(scale.as<float>()),
-        beta(shift.as<float>()) {}
+        beta(shift.as<float>()),
+        channels(input.shape.c),
+        groups(its_moments.shape.n),
+        group_size(input.shape.size() / groups) {}
   explicit Normalised(const Call& call)
       : Normalised(call.inputs[op::Norm::kX], call.inputs[op::Norm::kMoments], call.inputs[op::Norm::kGamma],
                    call.inputs[op::Norm::kBeta]) {}
 
-  double standard(std::int64_t i, int c) const {
-    return (static_cast<double>(x[i]) - mean[c]) * inverse_deviation[c];
+  double moment(op::Moment which, std::int64_t i, int c) const {
+    return moments[((groups == 1 ? 0 : i / group_size) * op::kMomentCount + which) * channels + c];
   }
-  double slope(int c) const { return 1.0 * gamma[c] * inverse_deviation[c]; }
+  double standard(std::int64_t i, int c) const {
+    return (x[i] - moment(op::kMean, i, c)) * moment(op::kInverseDeviation, i, c);
+  }
+  double scale(std::int64_t i, int c) const { return gamma[c] * moment(op::kInverseDeviation, i, c); }
   double operator()(std::int64_t i, int c) const { return standard(i, c) * gamma[c] + beta[c]; }
 };
 
-// A ReLU whose input is within `doubt` of zero gets no gradient.
-void norm_gradient(const Call& call, double doubt) {
+// The gradient behind the activation. Where its input is within `doubt` of zero, rounding could put it on
+// either side of the kink, so dy itself is set to zero there.
+std::vector<float> gated_gradient(const Call& call, double doubt) {
   using Op = op::NormGradient;
   const Shape& shape = call.inputs[Op::kX].shape;
   const Normalised norm(call);
   const float* const y = call.inputs[Op::kY].as<float>();
   float* const dy = call.inputs[Op::kDy].as<float>();
   std::vector<float> gated(dy, dy + shape.size());
-  if (call.as<Op>().has_activation()) {
-    for_each_element(shape, [&](std::int64_t i, int c) {
-      const double activation = y != nullptr ? y[i] : norm(i, c);
-      if (y == nullptr && std::abs(activation) < doubt) dy[i] = 0;
-      gated[i] = activation > 0 ? dy[i] : 0;
+  if (!call.as<Op>().has_activation()) return gated;
+  const float below_zero = negative_slope(call.as<Op>().activation);
+  for_each_element(shape, [&](std::int64_t i, int c) {
+    const double activation = y != nullptr ? y[i] : norm(i, c);
+    if (y == nullptr && std::abs(activation) < doubt) dy[i] = 0;
+    gated[i] = activation > 0 ? dy[i] : dy[i] * below_zero;
+  });
+  return gated;
+}
+
+void norm_gradient(const Call& call, double doubt) {
+  using Op = op::NormGradient;
+  const Normalised norm(call);
+  const std::vector<float> gated = gated_gradient(call, doubt);
+  const Operand &deferred_in = call.inputs[Op::kDeferredIn], &deferred_out = call.outputs[Op::kDeferredOut];
+  const auto earlier = [&](int row, int c) {
+    return deferred_in ? deferred_in.as<float>()[row * deferred_in.pitch + c]
+                       : 0;  // it may have more channels
+  };
+  Shape shape = call.inputs[Op::kX].shape;
+  shape.n /= norm.groups;
+  std::vector<double> dbeta(shape.c), dgamma(shape.c), correction(op::kCorrectionCount * shape.c);
+  double *offset = &correction[op::kOffset * shape.c], *slope = &correction[op::kSlope * shape.c];
+  for (std::int64_t start = 0; start < std::ssize(gated); start += shape.size()) {
+    const auto of_g = sum_by_channel(shape, [&](std::int64_t i, int) { return gated[start + i]; });
+    const auto of_g_x_hat = sum_by_channel(
+        shape, [&](std::int64_t i, int c) { return gated[start + i] * norm.standard(start + i, c); });
+    for (int c = 0; c < shape.c; ++c) {
+      dbeta[c] += of_g[c];
+      dgamma[c] += of_g_x_hat[c];
+      offset[c] = earlier(op::kOffset, c) + norm.scale(start, c) * of_g[c] / shape.pixels();
+      slope[c] = earlier(op::kSlope, c) + norm.scale(start, c) * of_g_x_hat[c] / shape.pixels();
+    }
+    for_each_element(shape, [&](std::int64_t in_group, int c) {
+      const std::int64_t i = start + in_group;
+      const double applied = deferred_out ? 0 : offset[c] + slope[c] * norm.standard(i, c);
+      call.outputs[Op::kDx].as<float>()[i] = gated[i] * norm.scale(i, c) - applied;
     });
   }
-  const auto dbeta = sum_by_channel(shape, [&](std::int64_t i, int) { return gated[i]; });
-  const auto dgamma =
-      sum_by_channel(shape, [&](std::int64_t i, int c) { return gated[i] * norm.standard(i, c); });
-  const auto owed_before = [&before = call.inputs[Op::kDeferredIn]](int row, int c) {
-    return before ? before.as<float>()[row * before.pitch + c] : 0;  // it may have more channels
-  };
-  std::vector<double> owed(op::kCorrectionCount * shape.c);
-  double *offset = &owed[op::kOffset * shape.c], *tilt = &owed[op::kSlope * shape.c];
-  for (int c = 0; c < shape.c; ++c) {
-    offset[c] = owed_before(op::kOffset, c) + norm.slope(c) * dbeta[c] / shape.pixels();
-    tilt[c] = owed_before(op::kSlope, c) + norm.slope(c) * dgamma[c] / shape.pixels();
-  }
-  const Operand& still_owed = call.outputs[Op::kDeferredOut];
-  if (still_owed) std::ranges::copy(owed, still_owed.as<float>());
-  for_each_element(shape, [&](std::int64_t i, int c) {
-    const double paid = still_owed ? 0 : offset[c] + tilt[c] * norm.standard(i, c);
-    call.outputs[Op::kDx].as<float>()[i] = gated[i] * norm.slope(c) - paid;
-  });
+  if (deferred_out) std::ranges::copy(correction, deferred_out.as<float>());
   std::ranges::copy(dbeta, call.outputs[Op::kDbeta].as<float>());
   std::ranges::copy(dgamma, call.outputs[Op::kDgamma].as<float>());
   if (call.outputs[Op::kGatedDy]) std::ranges::copy(gated, call.outputs[Op::kGatedDy].as<float>());
@@ -232,7 +264,8 @@ std::optional<ReferenceResult> run_reference(const Call& call, DType precision) 
                           call.fused.input_beta);
     activations.resize(call.inputs[0].shape.size());
     for_each_element(call.inputs[0].shape, [&](std::int64_t i, int c) {
-      activations[i] = rounded(static_cast<float>(std::max(norm(i, c), 0.0)), precision);
+      activations[i] =
+          rounded(static_cast<float>(activated(call.fused.input_activation, norm(i, c))), precision);
     });
     bare.inputs[0].data = activations.data();
   }
@@ -243,7 +276,7 @@ std::optional<ReferenceResult> run_reference(const Call& call, DType precision) 
   for_each_element(call.outputs[0].shape, [&](std::int64_t i, int c) {
     if (call.fused.bias) output[i] += call.fused.bias.as<float>()[c];
     if (call.fused.addend) output[i] += call.fused.addend.as<float>()[i];
-    if (call.fused.has_activation()) output[i] = std::max(output[i], 0.0F);
+    output[i] = activated(call.fused.activation, output[i]);
   });
   if (call.fused.output_moments) statistics(call.outputs[0], call.fused.epsilon, call.fused.output_moments);
   return result;

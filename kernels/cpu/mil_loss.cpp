@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/vector_math.h"
 #include "kernels/cpu/vectors.h"
 #include "kernels/portable/mil_cell.h"
 
@@ -26,27 +27,6 @@ GYRUS_HD std::uint64_t rank_of(float logit, int index) {
   return std::uint64_t{key_of(logit)} << 32 | ~static_cast<std::uint32_t>(index);
 }
 GYRUS_HD int index_of(std::uint64_t rank) { return static_cast<int>(~static_cast<std::uint32_t>(rank)); }
-
-// exp(-a) for a >= 0, as a power of two times a short series. A call of expf would keep a loop out of
-// vectors.
-GYRUS_HD float exp_of_minus(float a) {
-  constexpr float kRounder = 0x1.8p23F;  // a sum with this is a whole number, in its last bits
-  const float x = a > 87 ? -87 : -a, shifted = x * 1.44269504F + kRounder, n = shifted - kRounder;
-  const float r = x - n * 0.693359375F + n * 2.12194440e-4F;  // less n ln 2, in two parts
-  float series = 1;
-#pragma GCC unroll 7
-  for (int term = 7; term > 0; --term) series = 1 + series * r * (1.0F / static_cast<float>(term));
-  return series * std::bit_cast<float>((std::bit_cast<std::uint32_t>(shifted) + 127) << 23);
-}
-
-// log(1 + t) for t in [0, 1], as 2 artanh(t / (2 + t)).
-GYRUS_HD float log_of_one_plus(float t) {
-  const float s = t / (2 + t);
-  float series = 0;
-#pragma GCC unroll 7
-  for (int power = 13; power > 0; power -= 2) series = series * s * s + 2.0F / static_cast<float>(power);
-  return s * series;
-}
 
 // A cell is selected if its key is larger than this one's, or equal and its index no higher.
 struct Threshold {

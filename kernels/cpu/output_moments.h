@@ -5,9 +5,8 @@
 
 namespace gyrus::cpu {
 
-// The statistics that a call may attach to its output, gathered in parts as the results are written. Parts
-// must depend on the shape alone, so that the number of threads cannot change them. False if none are
-// attached.
+// The statistics that a call may attach to its output, summed while the results are written. False if none
+// are attached. See kernels/cpu/sinks.h for what a "part" is.
 class OutputMoments {
  public:
   OutputMoments(const Call& call, int parts)
@@ -45,29 +44,34 @@ class OutputMoments {
   void finish() const {
     if (parts_ == 0) return;
 #pragma omp barrier
-#pragma omp for schedule(static) nowait
-    for (int first = 0; first < moments_.shape.c; first += kWidestVector) {
-      double counts[kWidestVector] = {}, totals[kWidestVector] = {}, squares[kWidestVector] = {};
-      for (int part = 0; part < parts_; ++part) {
-        for (int i = 0; i < std::min(kWidestVector, moments_.shape.c - first); ++i) {
-          const auto sum = [&](Sum which) { return double{at(part, which)[first + i]}; };
-          counts[i] += sum(kCount);
-          totals[i] += sum(kCount) * sum(kOrigin) + sum(kDistance);
-          squares[i] += (sum(kCount) * sum(kOrigin) + 2 * sum(kDistance)) * sum(kOrigin) + sum(kSquare);
-        }
-      }
-      for (int i = 0; i < std::min(kWidestVector, moments_.shape.c - first); ++i) {
-        const double mean = totals[i] / counts[i];
-        portable::set_moments(moments_, first + i, static_cast<float>(mean),
-                              static_cast<float>(squares[i] / counts[i] - mean * mean),
-                              static_cast<float>(counts[i]), epsilon_);
-      }
+#pragma omp for collapse(2) schedule(static) nowait
+    for (int group = 0; group < moments_.shape.n; ++group) {
+      for (int first = 0; first < moments_.shape.c; first += kWidestVector) finish_channels(group, first);
     }
   }
 
  private:
-  // A part sums distances from its first value, which keeps a large mean from swamping the variance.
+  // A part sums the distances from its first value, so that a large mean does not round the variance away.
   enum Sum { kOrigin, kCount, kDistance, kSquare, kSumCount };
+
+  void finish_channels(int group, int first) const {
+    const int groups = moments_.shape.n, channels = std::min(kWidestVector, moments_.shape.c - first);
+    double counts[kWidestVector] = {}, totals[kWidestVector] = {}, squares[kWidestVector] = {};
+    for (int part = parts_ / groups * group; part < parts_ / groups * (group + 1); ++part) {
+      for (int i = 0; i < channels; ++i) {
+        const auto sum = [&](Sum which) { return double{at(part, which)[first + i]}; };
+        counts[i] += sum(kCount);
+        totals[i] += sum(kCount) * sum(kOrigin) + sum(kDistance);
+        squares[i] += (sum(kCount) * sum(kOrigin) + 2 * sum(kDistance)) * sum(kOrigin) + sum(kSquare);
+      }
+    }
+    for (int i = 0; i < channels; ++i) {
+      const double mean = totals[i] / counts[i];
+      portable::set_moments(moments_.group(group, groups), first + i, static_cast<float>(mean),
+                            static_cast<float>(squares[i] / counts[i] - mean * mean),
+                            static_cast<float>(counts[i]), epsilon_);
+    }
+  }
 
   GYRUS_HD float* at(int part, Sum sum) const {
     return sums_ + (std::int64_t{part} * kSumCount + sum) * pitch_;

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <span>
+#include <utility>
 
-#include "kernels/cpu/launcher.h"
 #include "kernels/cpu/output_moments.h"
+#include "kernels/cpu/pixel_runs.h"
 #include "kernels/fused_ops.h"
 
-// What happens to a product's results while they are in the cache. A sink gets them a strip at a time. Its
-// sums over pixels are kept in parts that depend on the shape alone, so the number of threads cannot change
-// them.
+// A "sink" takes a convolution's results while they are still in the cache, and does the fused work on them.
+//
+// A kernel divides its pixels into "parts", and sums over pixels are first taken within each part. The parts
+// depend on the shape alone, so the number of threads cannot change the order of a sum, or its rounding. With
+// instance norm, the parts must come sample by sample, with equally many for each.
 namespace gyrus::cpu {
 
 // One vector of channels at several pixels.
@@ -55,7 +58,7 @@ class OutputSink {
         const float* next = strip.values;
         for (const int pixel : strip.pixels) put(pixel, portable::load<W>(std::exchange(next, next + W)));
       };
-      if (result.addend || !result.bias) {
+      if (result.addend || !result.bias || result.activation == Activation::kLeakyRelu) {
         return each([&] GYRUS_BODY(int pixel, const Pack<W>& value) {
           set_first(result, pixel, strip.channel, value, strip.count);
         });
@@ -100,14 +103,16 @@ class NormGradientSink {
         dx_(call.outputs[Op::kDx]),
         addend_(call.fused.addend),
         norm_(call),
+        negative_slope_(negative_slope(call.as<Op>().activation)),
         regates_(call.as<Op>().has_activation() && !y_),
         defers_(static_cast<bool>(call.outputs[Op::kDeferredOut])),
         parts_(parts),
+        parts_per_group_(parts / norm_.groups()),
         pitch_(round_up(x_.shape.c, kWidestVector)),
         sums_(static_cast<float*>(call.workspace)) {}
 
-  // The parts' two sums, and then the corrections.
-  std::int64_t size() const { return std::int64_t{parts_ + 1} * op::kCorrectionCount * pitch_; }
+  // The two sums of each part, and then the correction of each group of samples.
+  std::int64_t size() const { return std::int64_t{parts_ + norm_.groups()} * op::kCorrectionCount * pitch_; }
 
   GYRUS_HD void expect(std::span<const int> pixels, int channel, int channels) const {
     prefetch<false>(x_, pixels, channel, channels);
@@ -123,7 +128,8 @@ class NormGradientSink {
     const auto read = [&] GYRUS_BODY(const auto& tensor, int pixel) {
       return load_first<W>(tensor.address(pixel, channel), count);
     };
-    const Pack<W> mean = read(norm_.moments, op::kMean), scale = read(norm_.moments, op::kInverseDeviation);
+    const portable::View<float> moments = norm_.group(strip.part / parts_per_group_).moments;
+    const Pack<W> mean = read(moments, op::kMean), scale = read(moments, op::kInverseDeviation);
     const Pack<W> beta = read(norm_.beta, 0), slope = read(norm_.gamma, 0) * scale;
     Pack<W> sum_of_g{}, sum_of_gx{};
     const float* next = strip.values;
@@ -133,9 +139,9 @@ class NormGradientSink {
         const Pack<W> centred = read(self.x_, pixel) - mean;
         Pack<W> g = portable::load<W>(std::exchange(next, next + W));
         if (has_conv_addend) g += read(self.conv_addend_, pixel);
-        if (regates) g = if_greater(centred * slope + beta, 0, g, 0);
+        if (regates) g = if_greater(centred * slope + beta, 0, g, g * self.negative_slope_);
         if (has_y) {
-          g = if_greater(read(self.y_, pixel), 0, g, 0);
+          g = if_greater(read(self.y_, pixel), 0, g, g * self.negative_slope_);
           store_first(self.gated_.address(pixel, channel), g, count);
         }
         if (writes_dx) {
@@ -151,6 +157,8 @@ class NormGradientSink {
       run(true, false, false, true, true);
     } else if (regates_ && !conv_addend_) {
       run(true, false, false, true, false);
+    } else if (regates_ && !addend_) {
+      run(true, false, true, true, false);
     } else {
       run(regates_, static_cast<bool>(y_), static_cast<bool>(conv_addend_), writes_dx(),
           static_cast<bool>(addend_));
@@ -167,28 +175,51 @@ class NormGradientSink {
 
   // dx -= offset + slope * x_hat, unless a later op does that.
   void run_second_pass(const Call& call) const {
-    const portable::View<float> corrections(
-        defers_ ? call.outputs[Op::kDeferredOut]
-                : Operand{DType::kF32, {1, 1, op::kCorrectionCount, x_.shape.c}, pitch_, 0, sums(parts_, 0)});
-    float* const totals = sums(0, 0);
-    for (int part = 1; part < parts_; ++part) {
-      const float* const terms = sums(part, 0);
-#pragma omp simd
-      for (int i = 0; i < op::kCorrectionCount * pitch_; ++i) totals[i] += terms[i];
-    }
-    const portable::NormGradientTotals finished(call, corrections);
-    for (int c = 0; c < x_.shape.c; ++c) finished.write(c, sums(0, op::kOffset)[c], sums(0, op::kSlope)[c]);
+    for (int group = 0; group < norm_.groups(); ++group) finish_sums(call, group);
     if (defers_) return;
-
-    LauncherOf<T>(call, false).map(portable::Packs{x_.shape}, [*this, corrections] GYRUS_BODY(auto at) {
-      const auto excess = correction(corrections, at, norm_.standardise(at, x_(at)));
-      if (writes_dx()) return dx_.set(at, dx_(at) - excess);
-      dx_.set(at, gated_(at) * norm_.slope(at) - excess + (addend_ ? addend_(at) : 0));
-    });
+    for_each_pixel_run<T>(x_.shape,
+                          [*this] GYRUS_BODY(auto width, PixelRun run) { this->correct<width>(run); });
   }
 
  private:
   using Op = op::ConvNormGradient;
+
+  void finish_sums(const Call& call, int group) const {
+    const int first = group * parts_per_group_;
+    float* const totals = sums(first, 0);
+    for (int part = first + 1; part < first + parts_per_group_; ++part) {
+      const float* const terms = sums(part, 0);
+#pragma omp simd
+      for (int i = 0; i < op::kCorrectionCount * pitch_; ++i) totals[i] += terms[i];
+    }
+    const Operand own{
+        DType::kF32, {1, 1, op::kCorrectionCount, x_.shape.c}, pitch_, 0, sums(parts_ + group, 0)};
+    const portable::View<float> corrections(defers_ ? call.outputs[Op::kDeferredOut] : own);
+    const portable::NormGradientTotals finished(call, corrections, group);
+    for (int c = 0; c < x_.shape.c; ++c)
+      finished.write(c, sums(first, op::kOffset)[c], sums(first, op::kSlope)[c]);
+  }
+
+  template <int W>
+  GYRUS_HD void correct(const PixelRun& run) const {
+    const int group = norm_.groups() > 1 ? run.sample : 0;
+    const portable::Normaliser norm = norm_.group(group);
+    const portable::View<T> x = x_, dx = dx_, gated = gated_, addend = addend_;  // copies stay in registers
+    const bool has_dx = writes_dx();
+    const auto read = [&] GYRUS_BODY(const auto& tensor, int pixel) {
+      return load_first<W>(tensor.address(pixel, run.channel), run.count);
+    };
+    const Pack<W> mean = read(norm.moments, op::kMean), spread = read(norm.moments, op::kInverseDeviation);
+    const Pack<W> scale = read(norm.gamma, 0) * spread;
+    const Pack<W> offset = load_first<W>(sums(parts_ + group, op::kOffset) + run.channel, run.count);
+    const Pack<W> slope = load_first<W>(sums(parts_ + group, op::kSlope) + run.channel, run.count) * spread;
+    for (int pixel = run.first; pixel < run.end; ++pixel) {
+      const Pack<W> so_far =
+          has_dx ? read(dx, pixel) : read(gated, pixel) * scale + (addend ? read(addend, pixel) : 0);
+      store_first(dx.address(pixel, run.channel), so_far - (offset + (read(x, pixel) - mean) * slope),
+                  run.count);
+    }
+  }
 
   // Otherwise the second pass starts from the gated dy, which is written in any case.
   GYRUS_HD bool writes_dx() const { return defers_ || !y_; }
@@ -198,8 +229,9 @@ class NormGradientSink {
 
   portable::View<T> x_, y_, conv_addend_, gated_, dx_, addend_;
   portable::Normaliser norm_;
+  float negative_slope_;
   bool regates_, defers_;
-  int parts_, pitch_;
+  int parts_, parts_per_group_, pitch_;
   float* sums_;
 };
 

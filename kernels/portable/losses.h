@@ -15,6 +15,10 @@ struct PixelSums {
   float overlap, mass;  // sum(p t), and sum(p + t)
 
   GYRUS_HD float dice() const { return (2 * overlap + kSmoothing) / (mass + kSmoothing); }
+  GYRUS_HD void operator+=(const PixelSums& more) {
+    *this = {count + more.count, cross_entropy + more.cross_entropy, overlap + more.overlap,
+             mass + more.mass};
+  }
 };
 
 template <class T, class Launcher>

@@ -6,7 +6,7 @@
 //
 //   dz = (p sum(t) - t) / pixels + p (a - sum(p a)),    with sums over the pixel's channels,
 //
-// where a is the derivative of the Dice term with respect to p. It is linear in t: a = a_0 + a_1 t.
+// where a is the derivative of the Dice term with respect to p.
 namespace gyrus::portable {
 
 // The loss, and the constants of its gradient, from each channel's sums over the labelled pixels.
@@ -26,10 +26,16 @@ struct SoftmaxDiceTotals {
       total += by_channel[c].cross_entropy * pixel_share() + (1 - by_channel[c].dice()) * dice_share(c);
     return total;
   }
-  // a, for this target.
-  GYRUS_HD float dice_gradient(int channel, float target) const {
+  // The function from t to a.
+  struct Line {
+    float intercept, slope;
+
+    GYRUS_HD float operator()(float target) const { return intercept + slope * target; }
+  };
+  GYRUS_HD Line dice_gradient(int channel) const {
     const PixelSums& sums = by_channel[channel];
-    return dice_share(channel) * (sums.dice() - 2 * target) / (sums.mass + PixelSums::kSmoothing);
+    const float share = dice_share(channel) / (sums.mass + PixelSums::kSmoothing);
+    return {share * sums.dice(), -2 * share};
   }
 };
 
@@ -69,12 +75,12 @@ void run(const op::SoftmaxPixelLoss& settings, const Call& call, Launcher& launc
     for (int c = 0; c < channels; ++c) {
       const float target = targets.scalar(pixel, c);
       sum_of_t += target;
-      sum_of_pa += expf(logits.scalar(pixel, c) - log_totals[pixel]) * batch.dice_gradient(c, target);
+      sum_of_pa += expf(logits.scalar(pixel, c) - log_totals[pixel]) * batch.dice_gradient(c)(target);
     }
     for (int c = 0; c < channels; ++c) {
       const float target = targets.scalar(pixel, c), p = expf(logits.scalar(pixel, c) - log_totals[pixel]);
       const float gradient =
-          (p * sum_of_t - target) * batch.pixel_share() + p * (batch.dice_gradient(c, target) - sum_of_pa);
+          (p * sum_of_t - target) * batch.pixel_share() + p * (batch.dice_gradient(c)(target) - sum_of_pa);
       dlogits.set_scalar(pixel, c, targets.scalar(pixel, 0) < 0 ? 0 : scale(gradient));
     }
   });

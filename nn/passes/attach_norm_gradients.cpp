@@ -11,12 +11,16 @@ void attach_norm_gradients(Graph& graph, Device& device) {
   for (Node* norm : graph.find(Gradient::kName)) {
     const Tensor dy = norm->inputs[Gradient::kDy];
     const Node* product = graph.producer(dy);
-    if (product == nullptr || !product->is<op::ConvDataGradient>() || graph.sole_reader(dy) != norm) continue;
+    if (product == nullptr || graph.sole_reader(dy) != norm) continue;
+    // A linear layer on a volume counts as a 1x1x1 convolution. On images it has kernels of its own.
+    const bool is_linear = product->is<op::LinearDataGradient>() && dy.shape().d > 1;
+    if (!is_linear && !product->is<op::ConvDataGradient>()) continue;
     if (product->fused.bias || product->fused.has_activation()) continue;
 
     Node fused = *norm;
     fused.op = Fused::kName;
-    fused.settings = Fused{product->as<op::ConvDataGradient>(), norm->as<Gradient>()};
+    fused.settings =
+        Fused{is_linear ? op::ConvDataGradient() : product->as<op::ConvDataGradient>(), norm->as<Gradient>()};
     fused.inputs[Gradient::kDy] = product->inputs[0];
     fused.inputs.insert(fused.inputs.end(), {product->inputs[1], product->fused.addend});
     fused.rules = {.flops = product->rules.flops, .in_place = {{Gradient::kGatedDy, Fused::kConvAddend}}};

@@ -119,7 +119,8 @@ std::set<std::string> expect_each_call_right(const OpCase& op_case, DType precis
     const std::string& name = *names.insert(implementation_of(kernel)).first;
     // Rounding to bf16 moves the largest value by up to 2^-8 of itself. A normalised input is rounded too,
     // and Winograd's transforms round both factors and magnify that.
-    const double limit = precision == DType::kF32 ? tolerance(precision) : name == "bands" ? 0x1p-6 : 0x1p-7;
+    const bool is_winograd = name == "bands" || name == "slabs";
+    const double limit = precision == DType::kF32 ? tolerance(precision) : is_winograd ? 0x1p-6 : 0x1p-7;
     const Verdict verdict = CallCheck(call).judge(kernel);
     EXPECT_LT(verdict.error, limit) << op_case.name << ": " << call.node().op << " by " << name;
     EXPECT_FALSE(verdict.strayed) << op_case.name << ": " << call.node().op << " by " << name;
@@ -140,19 +141,56 @@ TEST(CpuConvolutions, BandsAreRightOnAnyNumberOfThreads) {
   if (!cpu::has_bf16_instructions()) GTEST_SKIP() << "this processor has no bf16 instructions";
   for (int seed = 0; seed < 48; ++seed) {
     Random random(seed);
-    const int most = seed % 8 == 7 ? 230 : 70, side = most > 70 ? 12 : 45, depth_taps = seed % 4 == 1 ? 3 : 1;
+    const int most = seed % 8 == 7 ? 230 : 70, side = most > 70 ? 12 : 45;
     const op::PerAxis<1> dilation(1, between(random, 1, seed % 2 * 7 + 1),
                                   between(random, 1, seed % 2 * 7 + 1));
-    const op::PerAxis<0> padding(between(random, 0, depth_taps - 1), between(random, 0, 2 * dilation.h),
-                                 between(random, 0, 2 * dilation.w));
+    const op::PerAxis<0> padding(0, between(random, 0, 2 * dilation.h), between(random, 0, 2 * dilation.w));
     const Shape x{between(random, 1, 3), 2 * dilation.h + between(random, 2, side),
                   2 * dilation.w + between(random, 2, side), between(random, 1, most),
-                  depth_taps + seed % 3 / 2};
-    const Shape weights{between(random, 1, seed % 5 == 0 ? 8 : most), 3, 3, x.c, depth_taps};
+                  dilation.is_unset() ? 1 : 1 + seed % 3 / 2};
+    const Shape weights{between(random, 1, seed % 5 == 0 ? 8 : most), 3, 3, x.c};
     const OpCase op_case = convolution_case(x, weights, {.dilation = dilation, .padding = padding}, seed / 2);
     EXPECT_TRUE(expect_each_call_right(op_case, DType::kBF16).contains("bands")) << op_case.name;
     EXPECT_TRUE(on_threads(op_case, DType::kBF16, 2) == on_threads(op_case, DType::kBF16, 1 + seed % 3 * 2))
         << op_case.name;
+  }
+}
+
+// A U-Net's layer, with instance norm and leaky ReLU before it, and its statistics after it.
+OpCase unet_layer_case(Shape x, Shape weights, op::ConvGeometry geometry, bool has_skip) {
+  const auto record = [=](CaseRun& run) {
+    const Tensor input = run.variable(x), gamma = run.fp32_variable(vector_shape(x.c));
+    const Tensor source =
+        leaky_relu(normalise(input, instance_moments(input, 1e-3F), gamma, run.fp32_variable(gamma.shape())));
+    const Tensor y = conv(source, run.variable(weights), geometry);
+    run.compare(instance_moments(y, 1e-3F));
+    run.differentiate(y);
+    if (has_skip) run.differentiate(concat(input + input, source) + run.variable(x.with_channels(2 * x.c)));
+  };
+  return {fmt::format("{} by {}, {}, in a U-Net", to_string(x), to_string(weights), to_string(geometry)),
+          record};
+}
+
+TEST(CpuConvolutions, SlabsAreRightOnAnyNumberOfThreads) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Random random(seed);
+    const auto taps = [&] { return seed % 3 != 0 || random.below(2) == 0 ? 3 : 1; };
+    const auto stride = [&] { return seed % 5 < 2 ? between(random, 1, 2) : 1; };
+    const int most = seed % 6 == 5 ? 80 : seed % 6 == 4 ? 5 : 36, side = most > 36 ? 7 : 34;
+    const Shape x{between(random, 1, 3), between(random, 2, side),
+                  seed % 7 == 0 ? 32 : between(random, 2, side), between(random, 1, most),
+                  between(random, 2, 9)};
+    const Shape weights{between(random, 1, std::max(most, 20)), taps(), taps(), x.c, taps()};
+    const op::ConvGeometry geometry{.stride = {stride(), stride(), stride()},
+                                    .padding = {weights.d / 2, weights.h / 2, weights.w / 2}};
+    const OpCase op_case = seed % 2 == 0 ? unet_layer_case(x, weights, geometry, seed % 4 == 0)
+                                         : convolution_case(x, weights, geometry, seed / 2);
+    for (const DType precision : {DType::kF32, DType::kBF16}) {
+      if (precision == DType::kBF16 && !cpu::has_bf16_instructions()) continue;
+      EXPECT_TRUE(expect_each_call_right(op_case, precision).contains("slabs")) << op_case.name;
+      EXPECT_TRUE(on_threads(op_case, precision, 2) == on_threads(op_case, precision, 1 + seed % 3 * 2))
+          << op_case.name;
+    }
   }
 }
 
@@ -222,7 +260,9 @@ TEST(CpuConvolutions, NetworksGetTheSameGradientsOnAnyNumberOfThreads) {
   for (const auto& [name, precision] : {std::pair("resnet50", DType::kF32),
                                         {"resnet50", DType::kBF16},
                                         {"compact", DType::kF32},
-                                        {"compact", DType::kBF16}}) {
+                                        {"compact", DType::kBF16},
+                                        {"unet3d", DType::kF32},
+                                        {"unet3d", DType::kBF16}}) {
     Workload small = find_workload(name);
     small.height = small.width = 32;
     const auto gradients = [&, type = precision](int threads) {

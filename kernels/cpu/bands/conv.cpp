@@ -91,7 +91,6 @@ class BandConvolution {
       : source_(conv.source()),
         norm_(call),
         layout_(conv),
-        depth_taps_(conv.weights.shape.d),
         threads_(threads),
         columns_(layout_.columns(layout_.count)),
         chunks_(divide_up(columns_, kChunk)),
@@ -150,27 +149,22 @@ class BandConvolution {
     layout_.for_each_run(
         first, columns, layout_.margin.w, source_.shape.w,
         [&] GYRUS_BODY(int band, int x, int run, int done, bool is_inside) {
-          for (int tap_z = 0; tap_z < depth_taps_; ++tap_z) {
-            const auto rows = is_inside ? layout_.source_rows(source_, band, tap_z) : RowStarts<kPoints>{};
-            for (int channel = 0; channel < source_.shape.c;) {
-              const int word = filters_.first_word(tap_z) + channel / 2,
-                        left_over = source_.shape.c - channel;
-              // A row of a strip holds 32 channels. Fewer, or those that start in its middle, go 16 at a
-              // time.
-              const int count = std::min(left_over, word % kLanes == 0 ? 2 * kLanes : kLanes);
-              const ColumnRun columns_of_run{
-                  rows,           x * std::int64_t{source_.pitch} + channel,
-                  source_.pitch,  run,
-                  count,          in[0].at<kLanes>(done, word / kLanes * kLanes) + word % kLanes,
-                  in.point_size()};
-              if (count > kLanes) {
-                transform_32(columns_of_run, channel);
-              } else {
-                for_each_normalised_vector(channel, count, norm_, [&] GYRUS_BODY(int, int, const auto& map) {
-                  columns_of_run.transform(map);
-                });
-              }
-              channel += count;
+          const auto rows = is_inside ? layout_.source_rows(source_, band) : RowStarts<kPoints>{};
+          // A row of a strip holds 32 channels.
+          for (int channel = 0; channel < source_.shape.c; channel += 2 * kLanes) {
+            const ColumnRun columns_of_run{.rows = rows,
+                                           .offset = x * std::int64_t{source_.pitch} + channel,
+                                           .pitch = source_.pitch,
+                                           .columns = run,
+                                           .channels = std::min(source_.shape.c - channel, 2 * kLanes),
+                                           .target = in[0].at<kLanes>(done, channel / 2),
+                                           .point_step = in.point_size()};
+            if (columns_of_run.channels > kLanes) {
+              transform_32(columns_of_run, channel);
+            } else {
+              for_each_normalised_vector(
+                  channel, columns_of_run.channels, norm_,
+                  [&] GYRUS_BODY(int, int, const auto& map) { columns_of_run.transform(map); });
             }
           }
         });
@@ -189,8 +183,7 @@ class BandConvolution {
   GYRUS_HD void plan_lookahead(int first, RowLookahead& ahead) const {
     layout_.for_each_run(first + layout_.halo(), kGroup, layout_.margin.w, source_.shape.w,
                          [&] GYRUS_BODY(int band, int x, int run, int, bool is_inside) {
-                           if (is_inside)
-                             ahead.add(layout_.source_rows(source_, band, depth_taps_ - 1), x, run);
+                           if (is_inside) ahead.add(layout_.source_rows(source_, band), x, run);
                          });
   }
 
@@ -203,7 +196,7 @@ class BandConvolution {
           const Band band = layout_[index];
           const int rows =
               is_inside && index < layout_.count ? std::min(kHeight, divide_up(shape.h - band.y, gap)) : 0;
-          const int top = ((band.sample * shape.d + band.z) * shape.h + band.y) * shape.w + x;
+          const int top = (band.slice * shape.h + band.y) * shape.w + x;
           for (int i = 0; i < run; ++i, count += rows) {
             outputs.rows[done + i] = rows;
             GYRUS_UNROLL for (int y = 0; y < kHeight; ++y) outputs.pixels[count + y] =
@@ -266,7 +259,7 @@ class BandConvolution {
   Tensor source_;
   InputNorm norm_;
   Layout layout_;
-  int depth_taps_, threads_;
+  int threads_;
   int columns_, chunks_, parts_;
   Sink sink_;
   Filters filters_;

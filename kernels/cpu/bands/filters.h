@@ -14,24 +14,18 @@ class Filters {
         sources_(conv.source().shape.c),
         targets_(conv.target().shape.c),
         words_per_row_(!is_gradient_ && targets_ <= kLanes / 2 ? 2 : 1),
-        words_(round_up(first_word(weights_.shape.d - 1) + words_of<BFloat16>(sources_), words_per_row_)),
+        words_(round_up(words_of<BFloat16>(sources_), words_per_row_)),
         spectrum_{memory, kTaps * words_ / words_per_row_, targets_} {}
 
   GYRUS_HD const Spectrum& spectrum() const { return spectrum_; }
   // With 8 targets or fewer a row holds two words of each, and is multiplied as TwoWords.
   GYRUS_HD bool is_narrow() const { return words_per_row_ == 2; }
-  // Of a source pixel. Its taps in depth lie one after another, as more channels.
-  GYRUS_HD int words() const { return words_; }
-  GYRUS_HD int first_word(int depth_tap) const { return depth_tap * round_up(sources_, kLanes) / 2; }
+  GYRUS_HD int words() const { return words_; }  // of a source pixel
 
   // Fills the strip of targets from `first` on.
   GYRUS_HD void transform(int first) const {
-    for (int tap_z = 0; tap_z < weights_.shape.d; ++tap_z) {
-      const int words = std::min(first_word(1), words_ - first_word(tap_z));
-      for (int tap_x = 0; tap_x < kTaps; ++tap_x)
-        is_gradient_ ? transform_flipped(first, tap_z, tap_x, words)
-                     : transform_forward(first, tap_z, tap_x, words);
-    }
+    for (int tap_x = 0; tap_x < kTaps; ++tap_x)
+      is_gradient_ ? transform_flipped(first, tap_x) : transform_forward(first, tap_x);
   }
 
  private:
@@ -42,23 +36,23 @@ class Filters {
   }
 
   // One column of a filter, at 16 channels. What lies past the weights is zero.
-  GYRUS_HD Vectors<kTaps> column(int filter, int tap_z, int tap_x, int channel) const {
+  GYRUS_HD Vectors<kTaps> column(int filter, int tap_x, int channel) const {
     const int count = filter < weights_.shape.n ? std::clamp(weights_.shape.c - channel, 0, kLanes) : 0;
     Vectors<kTaps> taps;
     GYRUS_UNROLL for (int y = 0; y < kTaps; ++y) {
-      const int tap = weights_.pixel(filter * weights_.shape.d + tap_z, y, tap_x);
+      const int tap = weights_.pixel(filter, y, tap_x);
       taps[y] = load_first<kLanes>(count > 0 ? weights_.address(tap, channel) : weights_.data, count);
     }
     return taps;
   }
 
   // A filter's words lie along a vector, and must go down the rows, so squares of them are transposed.
-  GYRUS_HD void transform_forward(int first, int tap_z, int tap_x, int words) const {
-    for (int word = 0; word < words; word += kLanes) {
+  GYRUS_HD void transform_forward(int first, int tap_x) const {
+    for (int word = 0; word < words_; word += kLanes) {
       alignas(64) float squares[kPoints][kLanes + 1][kLanes];
       for (int i = 0; i <= kLanes / words_per_row_; ++i) {
-        const auto low = transform_filter(column(first + i, tap_z, tap_x, 2 * word));
-        const auto high = transform_filter(column(first + i, tap_z, tap_x, 2 * word + kLanes));
+        const auto low = transform_filter(column(first + i, tap_x, 2 * word));
+        const auto high = transform_filter(column(first + i, tap_x, 2 * word + kLanes));
         GYRUS_UNROLL for (int point = 0; point < kPoints; ++point)
             portable::store(squares[point][i], pair_neighbours(low[point], high[point]));
       }
@@ -69,22 +63,21 @@ class Filters {
               return is_narrow() ? square + lane / 2 * kLanes + lane % 2 : square + lane * kLanes;
             },
             kLanes);
-        for (int i = 0; i < std::min(kLanes, words - word); i += words_per_row_)
-          portable::store(spectrum_[point].at<kLanes>(row_of(first_word(tap_z) + word + i, tap_x), first),
-                          rows[i]);
+        for (int i = 0; i < std::min(kLanes, words_ - word); i += words_per_row_)
+          portable::store(spectrum_[point].at<kLanes>(row_of(word + i, tap_x), first), rows[i]);
       }
     }
   }
 
   // Here the source's channels are the filters, so a word is one channel of two filters.
-  GYRUS_HD void transform_flipped(int first, int tap_z, int tap_x, int words) const {
-    for (int word = 0; word < words; ++word) {
+  GYRUS_HD void transform_flipped(int first, int tap_x) const {
+    for (int word = 0; word < words_; ++word) {
       const auto flipped = [&] GYRUS_BODY(int filter) {
-        const Vectors<kTaps> taps = column(filter, weights_.shape.d - 1 - tap_z, kTaps - 1 - tap_x, first);
-        return transform_filter({taps[2], taps[1], taps[0]});
+        const Vectors<kTaps> taps = column(filter, kTaps - 1 - tap_x, first);
+        return transform_filter<Vector>({taps[2], taps[1], taps[0]});
       };
       const auto even = flipped(2 * word), odd = flipped(2 * word + 1);
-      const int row = row_of(first_word(tap_z) + word, tap_x);
+      const int row = row_of(word, tap_x);
       GYRUS_UNROLL for (int point = 0; point < kPoints; ++point)
           portable::store(spectrum_[point].at<kLanes>(row, first), pair_up(even[point], odd[point]));
     }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "kernels/conv_call.h"
-#include "kernels/cpu/bands/transforms.h"
 #include "kernels/cpu/input_norm.h"
 #include "kernels/cpu/winograd.h"
+#include "kernels/cpu/winograd_1d.h"
 
-// 3x3 and Dx3x3 convolutions in bf16, with any dilation. An output is cut into bands of four rows, a dilation
+// 3x3 convolutions in bf16, with any dilation. An output is cut into bands of four rows, a dilation
 // apart. Winograd's transform works down each column of a band, and the three taps across are a plain
 // product.
 //
@@ -16,6 +16,13 @@
 // So a product never meets an edge. The few outputs that fall between two bands are thrown away.
 namespace gyrus::cpu::bands {
 
+using namespace winograd_1d;
+
+inline constexpr int kHeight = kOutputs, kLanes = 16;
+
+using Vector = Pack<kLanes>;
+template <int N>
+using Vectors = std::array<Vector, N>;
 using Tensor = portable::View<BFloat16>;
 
 // The columns that a product takes at a time.
@@ -24,14 +31,13 @@ inline constexpr int kChunk = 24;
 inline bool suits(const ConvCall& conv) {
   const Shape& weights = conv.weights.shape;
   const auto& [stride, dilation, padding] = conv.geometry;
-  return weights.h == kTaps && weights.w == kTaps && stride.is_unset() &&
+  return weights.d == 1 && weights.h == kTaps && weights.w == kTaps && stride.is_unset() &&
          2 * dilation.w < kChunk &&  // so that every chunk has an output
-         padding.d <= (weights.d - 1) * dilation.d && padding.h <= 2 * dilation.h &&
-         padding.w <= 2 * dilation.w;
+         padding.d == 0 && padding.h <= 2 * dilation.h && padding.w <= 2 * dilation.w;
 }
 
 struct Band {
-  int sample, z, y;  // of its first output row
+  int slice, y;  // of its first output row
 };
 
 // The start of each row that a band reads; null for one in the padding.
@@ -51,8 +57,7 @@ struct Layout {
     if (conv.direction == ConvCall::Direction::kToData) {
       output = conv.x.shape;
       source_width = conv.y.shape.w;
-      margin = {(conv.weights.shape.d - 1) * dilation.d - margin.d, 2 * dilation.h - margin.h,
-                2 * dilation.w - margin.w};
+      margin = {0, 2 * dilation.h - margin.h, 2 * dilation.w - margin.w};
     }
     const int block = kHeight * dilation.h;  // rows that `dilation` bands share
     per_slice = output.h / block * dilation.h + std::min(output.h % block, dilation.h);
@@ -67,15 +72,13 @@ struct Layout {
 
   GYRUS_HD Band operator[](int index) const {
     const int slice = index / per_slice, place = index % per_slice;
-    return {slice / output.d, slice % output.d,
-            place / dilation.h * kHeight * dilation.h + place % dilation.h};
+    return {slice, place / dilation.h * kHeight * dilation.h + place % dilation.h};
   }
 
-  // The six rows that a band reads through one tap in depth.
-  GYRUS_HD RowStarts<kPoints> source_rows(const Tensor& source, int index, int depth_tap) const {
+  // The six rows that a band reads.
+  GYRUS_HD RowStarts<kPoints> source_rows(const Tensor& source, int index) const {
     const Band band = (*this)[index];
-    return rows<kPoints>(source,
-                         {band.sample, band.z + depth_tap * dilation.d - margin.d, band.y - margin.h});
+    return rows<kPoints>(source, {band.slice, band.y - margin.h});
   }
   GYRUS_HD RowStarts<kHeight> output_rows(const Tensor& tensor, int index) const {
     return rows<kHeight>(tensor, (*this)[index]);
@@ -101,11 +104,10 @@ struct Layout {
   template <int N>
   GYRUS_HD RowStarts<N> rows(const Tensor& tensor, Band top) const {
     RowStarts<N> starts{};
-    if (top.sample >= output.n || top.z < 0 || top.z >= tensor.shape.d) return starts;
+    if (top.slice >= output.slices()) return starts;
     GYRUS_UNROLL for (int i = 0; i < N; ++i) {
       const int y = top.y + i * dilation.h;
-      if (y >= 0 && y < tensor.shape.h)
-        starts[i] = tensor.address(tensor.pixel(top.sample * tensor.shape.d + top.z, y, 0), 0);
+      if (y >= 0 && y < tensor.shape.h) starts[i] = tensor.address(tensor.pixel(top.slice, y, 0), 0);
     }
     return starts;
   }

@@ -27,7 +27,7 @@ class BandWeightGradient {
         inputs_(even_block(weights_.c, kMostInputs)),
         filters_(even_block(weights_.n, kMostFilters)),
         across_(divide_up(weights_.c, inputs_)),
-        blocks_(divide_up(weights_.n, filters_) * weights_.d * across_),
+        blocks_(divide_up(weights_.n, filters_) * across_),
         partials_{call.outputs[0].as<BFloat16>(), static_cast<float*>(call.workspace), weights_.size(),
                   static_cast<int>(std::bit_floor<unsigned>(
                       std::clamp(columns_ / kLeastColumns, 1, divide_up(kWantedTasks, blocks_))))} {}
@@ -58,7 +58,7 @@ class BandWeightGradient {
   static constexpr int kTileFilters = 8;
 
   struct Block {
-    int first_filter, filters, depth_tap, first_input, inputs;
+    int first_filter, filters, first_input, inputs;
   };
 
   static int even_block(int channels, int most) {
@@ -66,9 +66,8 @@ class BandWeightGradient {
   }
 
   GYRUS_HD Block block(int index) const {
-    const int filter = index / (across_ * weights_.d) * filters_, input = index % across_ * inputs_;
-    return {filter, std::min(filters_, weights_.n - filter), index / across_ % weights_.d, input,
-            std::min(inputs_, weights_.c - input)};
+    const int filter = index / across_ * filters_, input = index % across_ * inputs_;
+    return {filter, std::min(filters_, weights_.n - filter), input, std::min(inputs_, weights_.c - input)};
   }
 
   GYRUS_HD Spectrum x_spectrum(float* memory) const {
@@ -89,7 +88,7 @@ class BandWeightGradient {
     const Spectrum x = x_spectrum(memory), dy = dy_spectrum(x.data + x.size()),
                    sums = sum_spectrum(dy.data + dy.size());
     const int begin = first_column(part), end = first_column(part + 1), lead = layout_.margin.w;
-    const auto x_rows = [&] GYRUS_BODY(int band) { return layout_.source_rows(x_, band, block.depth_tap); };
+    const auto x_rows = [&] GYRUS_BODY(int band) { return layout_.source_rows(x_, band); };
     const auto dy_rows = [&] GYRUS_BODY(int band) { return layout_.output_rows(dy_, band); };
     for (int first = begin; first < end; first += kGroup) {
       const int columns = std::min(kGroup, end - first);
@@ -166,7 +165,7 @@ class BandWeightGradient {
 
   GYRUS_HD void write_block(int part, Block block, const Spectrum& sums) const {
     for (int filter = 0; filter < block.filters; ++filter) {
-      const std::int64_t plane = std::int64_t{block.first_filter + filter} * weights_.d + block.depth_tap;
+      const std::int64_t plane = block.first_filter + filter;
       for (int tap_x = 0; tap_x < kTaps; ++tap_x) {
         const int row = (filter / kTileFilters * kTaps + tap_x) * kTileFilters + filter % kTileFilters;
         for (int input = 0; input < block.inputs; input += kLanes) {
