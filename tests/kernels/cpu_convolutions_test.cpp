@@ -141,16 +141,18 @@ TEST(CpuConvolutions, BandsAreRightOnAnyNumberOfThreads) {
   if (!cpu::has_bf16_instructions()) GTEST_SKIP() << "this processor has no bf16 instructions";
   for (int seed = 0; seed < 48; ++seed) {
     Random random(seed);
-    const int most = seed % 8 == 7 ? 230 : 70, side = most > 70 ? 12 : 45;
+    const int most = seed % 8 == 7 ? 230 : 70, side = most > 70 ? 12 : 45, depth_taps = seed % 4 == 1 ? 3 : 1;
     const op::PerAxis<1> dilation(1, between(random, 1, seed % 2 * 7 + 1),
                                   between(random, 1, seed % 2 * 7 + 1));
-    const op::PerAxis<0> padding(0, between(random, 0, 2 * dilation.h), between(random, 0, 2 * dilation.w));
+    const op::PerAxis<0> padding(between(random, 0, depth_taps - 1), between(random, 0, 2 * dilation.h),
+                                 between(random, 0, 2 * dilation.w));
     const Shape x{between(random, 1, 3), 2 * dilation.h + between(random, 2, side),
                   2 * dilation.w + between(random, 2, side), between(random, 1, most),
-                  dilation.is_unset() ? 1 : 1 + seed % 3 / 2};
-    const Shape weights{between(random, 1, seed % 5 == 0 ? 8 : most), 3, 3, x.c};
+                  depth_taps + seed % 3 / 2};
+    const Shape weights{between(random, 1, seed % 5 == 0 ? 8 : most), 3, 3, x.c, depth_taps};
     const OpCase op_case = convolution_case(x, weights, {.dilation = dilation, .padding = padding}, seed / 2);
-    EXPECT_TRUE(expect_each_call_right(op_case, DType::kBF16).contains("bands")) << op_case.name;
+    const std::set<std::string> names = expect_each_call_right(op_case, DType::kBF16);
+    EXPECT_TRUE(x.d > 1 || names.contains("bands")) << op_case.name;  // other kernels take most volumes
     EXPECT_TRUE(on_threads(op_case, DType::kBF16, 2) == on_threads(op_case, DType::kBF16, 1 + seed % 3 * 2))
         << op_case.name;
   }

@@ -7,6 +7,7 @@
 #include "kernels/cpu/precision.h"
 #include "kernels/cpu/sinks.h"
 #include "kernels/cpu/slabs/filters.h"
+#include "kernels/cpu/slabs/prefetch.h"
 
 namespace gyrus::cpu::slabs {
 namespace {
@@ -24,12 +25,14 @@ struct Product {
   const float *planes, *filters;
   int words, strip_step, tap_step;
   float* sums;
+  Prefetcher& prefetch;
 
   template <class T, int W, int kColumns, int kTaps>
   GYRUS_HD void run() const {
     constexpr int kColumnWords = W / kPerWord<T>;
     TileSums<W, kColumns, 1> tile;
     for (const Term term : terms) {
+      prefetch();
       const float *strip = planes + term.plane_offset, *vectors = filters + term.filter_offset;
       for (int left_over = words; left_over > 0; left_over -= kColumnWords, strip += strip_step) {
         const float* const end = strip + std::min(left_over, kColumnWords);
@@ -94,9 +97,11 @@ class SlabConvolution {
       float* const own = scratch().own(filters_.at(0, 0) + filters_.size());
       tasks.share([&](int task) {
         const int share = task / blocks(), part = task % blocks();
+        const int first = strips * share / shares, end = strips * (share + 1) / shares;
         fill_planes(layout_, source_, block(part), planes_, own);
-        for (int strip = strips * share / shares; strip < strips * (share + 1) / shares; ++strip)
-          convolve_strip(part, strip, own);
+        Prefetcher prefetch = prefetcher(call, block(part + 1), end - first);
+        for (int strip = first; strip < end; ++strip)
+          convolve_strip({part, block(part), strip, own, prefetch});
       });
       sink_.finish();
     }
@@ -114,12 +119,17 @@ class SlabConvolution {
     int row_phase, column_phase;
   };
 
-  // The target's pixels that a tile's columns stand for.
-  struct Outputs {
-    int count = 0;
-    int pixels[kOutputs * kWidestTile];
-    int slices[kWidestTile];  // that each column has; none if it is padding
+  // One strip of the target's channels, in one block.
+  struct Job {
+    int part;
+    Block block;
+    int strip;
+    const float* planes;
+    Prefetcher& prefetch;
   };
+
+  // A tile's sums, as (slab_sums, column, lane).
+  using Sums = float[kPoints][kWidestTile * kWidestVector];
 
   SlabConvolution(const Call& call, const ConvCall& conv, int threads)
       : source_{conv.source(), InputNorm(call), 0, conv.source().shape.c},
@@ -147,6 +157,20 @@ class SlabConvolution {
   }
   ThreadScratch scratch() const { return {planes_.size(), threads_}; }
 
+  Prefetcher prefetcher(const Call& call, Block next, int strips) const {
+    Prefetcher prefetch;
+    prefetch.add_source(layout_, source_.tensor, next);
+    prefetch.add_target(layout_, call.outputs[0], next);
+    if (call.fused.addend.data != call.outputs[0].data) prefetch.add_target(layout_, call.fused.addend, next);
+    if (call.op == op::ConvNormGradient::kName) {
+      prefetch.add_target(layout_, call.inputs[op::NormGradient::kX], next);
+      prefetch.add_target(layout_, call.inputs[op::ConvNormGradient::kConvAddend], next);
+    }
+    const int tiles = divide_up(block_rows_ * layout_.column.side, 3 * tile_unit(lanes<T>()));
+    prefetch.spread_over(strips * tiles * first_terms_[sum_index(layout_.row.target_step, 0, 0)]);
+    return prefetch;
+  }
+
   int sum_index(int row_phase, int column_phase, int slab_sum) const {
     return (row_phase * layout_.column.target_step + column_phase) * layout_.slab_sums() + slab_sum;
   }
@@ -169,88 +193,89 @@ class SlabConvolution {
     }
   }
 
-  void convolve_strip(int part, int strip, const float* planes) const {
-    const Block own = block(part);
+  void convolve_strip(const Job& job) const {
     const int unit = tile_unit(lanes<T>()), side = layout_.column.side, length = layout_.length;
     // Rows that whole tiles fill are taken one by one. Otherwise tiles run on through the padding.
     const bool is_by_row = side % unit == 0 && side > unit;
-    const int columns = is_by_row ? side : (own.rows - 1) * length + side;
-    for (int row = 0; row < (is_by_row ? own.rows : 1); ++row) {
+    const int columns = is_by_row ? side : (job.block.rows - 1) * length + side;
+    for (int row = 0; row < (is_by_row ? job.block.rows : 1); ++row) {
       for (int first = 0; first < columns;) {
         const int left_over = divide_up(columns - first, unit),
                   units = left_over <= 2 || left_over == 4 ? 2 : 3;
         Tile tile{row + first / length, first % length, units * unit};
         for (tile.row_phase = 0; tile.row_phase < layout_.row.target_step; ++tile.row_phase) {
           for (tile.column_phase = 0; tile.column_phase < layout_.column.target_step; ++tile.column_phase)
-            convolve_tile(part, own, strip, tile, planes);
+            convolve_tile(job, tile);
         }
         first += tile.columns;
       }
     }
   }
 
-  void convolve_tile(int part, Block own, int strip, const Tile& tile, const float* planes) const {
-    const int width = lanes<T>(), channel = strip * width,
-              channels = std::min(width, target_channels_ - channel);
-    Outputs outputs;
-    find_outputs(own, tile, outputs);
-    const std::span<const int> pixels(outputs.pixels, outputs.count);
-
-    alignas(64) float sums[kPoints][kWidestTile * kWidestVector];
-    for (int i = 0, count = layout_.slab_sums(); i < count; ++i) {
+  void convolve_tile(const Job& job, const Tile& tile) const {
+    const int width = lanes<T>(), channel = job.strip * width;
+    alignas(64) Sums sums;
+    for (int i = 0; i < layout_.slab_sums(); ++i) {
       const int sum = sum_index(tile.row_phase, tile.column_phase, i);
-      const int share = divide_up(outputs.count, count), done = std::min(i * share, outputs.count);
-      sink_.expect(pixels.subspan(done, std::min(share, outputs.count - done)), channel, channels);
-      multiply<T>(
-          {std::span(terms_ + first_terms_[sum], terms_ + first_terms_[sum + 1]),
-           planes + planes_.offset(0, 0, tile.row * layout_.length + tile.column), filters_.at(strip, 0),
-           filters_.words(), planes_.strip_step(), filters_.tap_step(), sums[i]},
-          tile.columns / tile_unit(width), layout_.column.is_three_neighbours());
+      multiply<T>({.terms = std::span(terms_ + first_terms_[sum], terms_ + first_terms_[sum + 1]),
+                   .planes = job.planes + planes_.offset(0, 0, tile.row * layout_.length + tile.column),
+                   .filters = filters_.at(job.strip, 0),
+                   .words = filters_.words(),
+                   .strip_step = planes_.strip_step(),
+                   .tap_step = filters_.tap_step(),
+                   .sums = sums[i],
+                   .prefetch = job.prefetch},
+                  tile.columns / tile_unit(width), layout_.column.is_three_neighbours());
     }
-
-    const bool starts_part = tile.row + tile.column + tile.row_phase + tile.column_phase == 0;
-    alignas(64) float values[kOutputs * kWidestTile * kWidestVector];
-    with_best_vectors<T>([&] GYRUS_BODY(auto vector) {
-      this->gather_results<vector>(sums, tile.columns, outputs, values);
-      sink_.template write<vector>({part, starts_part, channel, channels, pixels, values});
-    });
+    const auto write = [&] GYRUS_BODY(auto vector) {
+      int pixels[kOutputs * kWidestTile];
+      alignas(64) float values[kOutputs * kWidestTile * vector];
+      const int count = this->list_results<vector>(job.block, tile, sums, pixels, values);
+      const bool starts_part = tile.row + tile.column + tile.row_phase + tile.column_phase == 0;
+      sink_.template write<vector>({job.part, starts_part, channel,
+                                    std::min(width, target_channels_ - channel), std::span(pixels, count),
+                                    values});
+    };
+    with_best_vectors<T>([&write] GYRUS_BODY(auto vector) { write(vector); });
   }
 
-  void find_outputs(Block own, const Tile& tile, Outputs& outputs) const {
-    const Axis &slab = layout_.slab, &column = layout_.column;
+  // Turns a tile's sums into a list of the target's pixels and their values, without the padding. Returns how
+  // many.
+  template <int W>
+  GYRUS_HD int list_results(Block own, const Tile& tile, const Sums& sums, int* pixels, float* values) const {
+    using FourPixels = portable::Lanes<kOutputs, int>::Type;
+    const Axis& slab = layout_.slab;
     const int sample = own.slab / slab.side, first_slice = own.slab % slab.side * slab.target_step;
     const int slices = std::min(slab.target_step, target_.slices - first_slice),
-              slice_step = target_.slice_step;
-    int count = 0;
-    for (int done = 0, row = tile.row, first = tile.column; done < tile.columns; ++row, first = 0) {
-      const int y = (own.first_row + row) * layout_.row.target_step + tile.row_phase;
-      const int start = target_.pixel(sample, first_slice, y), step = column.target_step;
-      const int end_x = row < own.rows && y < target_.rows ? target_.columns : 0;
-      const int end = std::min(tile.columns, done + layout_.length - first);
-      for (int x = first * step + tile.column_phase; done < end; ++done, x += step) {
-        GYRUS_UNROLL for (int z = 0; z < kOutputs; ++z) outputs.pixels[count + z] =
-            start + x + z * slice_step;
-        count += outputs.slices[done] = x < end_x ? slices : 0;
-      }
-    }
-    outputs.count = count;
-  }
-
-  // From sums (slab_sums, column) to values in the order of the outputs' pixels.
-  template <int W, class Sums>
-  GYRUS_HD void gather_results(const Sums& sums, int columns, const Outputs& outputs, float* values) const {
+              step = layout_.column.target_step;
+    const int row_columns = (target_.columns - tile.column_phase + step - 1) >> (step - 1);
     const bool is_winograd = layout_.is_winograd();
-    for (int column = 0; column < columns; values += outputs.slices[column++] * W) {
-      if (is_winograd) {
-        std::array<Pack<W>, kPoints> points;
-        GYRUS_UNROLL for (int i = 0; i < kPoints; ++i) points[i] = portable::load<W>(sums[i] + column * W);
-        const auto results = winograd_1d::transform_output(points);
-        GYRUS_UNROLL for (int z = 0; z < kOutputs; ++z) portable::store(values + z * W, results[z]);
-      } else {
-        portable::store(values, portable::load<W>(sums[0] + column * W));
-        if (outputs.slices[column] == 2) portable::store(values + W, portable::load<W>(sums[1] + column * W));
+    int count = 0;
+    // `start` is the tile's column at which a row begins.
+    for (int row = tile.row, start = -tile.column; start < tile.columns && row < own.rows;
+         ++row, start += layout_.length) {
+      const int y = (own.first_row + row) * layout_.row.target_step + tile.row_phase,
+                first = std::max(start, 0);
+      if (y >= target_.rows) break;
+      FourPixels four = FourPixels{0, 1, 2, 3} * target_.slice_step + target_.pixel(sample, first_slice, y) +
+                        (first - start) * step + tile.column_phase;
+      for (int column = first, end = std::min(start + row_columns, tile.columns); column < end; ++column) {
+        const auto sum = [&] GYRUS_BODY(int i) { return portable::load<W>(sums[i] + column * W); };
+        if (is_winograd) {
+          const auto results =
+              winograd_1d::transform_output<Pack<W>>({sum(0), sum(1), sum(2), sum(3), sum(4), sum(5)});
+          GYRUS_UNROLL for (int z = 0; z < kOutputs; ++z)
+              portable::store(values + (count + z) * W, results[z]);
+        } else {
+          portable::store(values + count * W, sum(0));
+          if (slices == 2) portable::store(values + (count + 1) * W, sum(1));
+        }
+        __builtin_memcpy(pixels + count, &four, sizeof four);
+        four += step;
+        count += slices;
       }
     }
+    return count;
   }
 
   Source source_;

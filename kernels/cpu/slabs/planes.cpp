@@ -21,10 +21,12 @@ class PlaneFiller {
     const int first_row = block.first_row - row.before(), rows = row.before() + block.rows + row.after();
     for (int slice = 0; slice < layout_.planes() / layout_.phases(); slice += kPlanes) {
       const Slabs slabs = find_slabs(block.slab, slice);
-      for (int y = 0; y < rows * row.source_step; ++y) {
-        const int plane = slice * layout_.phases() + y % row.source_step * column.source_step;
-        fill_row(slabs, first_row * row.source_step + y,
-                 target + planes_.offset(plane, 0, 1 + y / row.source_step * layout_.length));
+      for (int y = 0; y < rows; ++y) {
+        for (int phase = 0; phase < row.source_step; ++phase) {
+          const int plane = slice * layout_.phases() + phase * column.source_step;
+          fill_row(slabs, (first_row + y) * row.source_step + phase,
+                   target + planes_.offset(plane, 0, 1 + y * layout_.length));
+        }
       }
     }
     // The first column is padding. The last ones only must not hold denormal numbers, which are slow.

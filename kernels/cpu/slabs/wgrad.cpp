@@ -8,22 +8,25 @@
 #include "kernels/cpu/partial_sums.h"
 #include "kernels/cpu/precision.h"
 #include "kernels/cpu/slabs/planes.h"
+#include "kernels/cpu/slabs/prefetch.h"
 
 namespace gyrus::cpu::slabs {
 namespace {
 
 constexpr int kMostChannels = 32;  // a task's filters, and its inputs
-// A task's sums are (tap, filter, input).
-constexpr int kTapStep = kMostChannels * kMostChannels;
+// A task's sums are (tap, filter, input). A gap after each tap spreads the taps over the sets of the cache.
+constexpr int kTapStep = kMostChannels * kMostChannels + kWidestVector;
 
 // The columns of a block's planes that are not padding.
 struct Positions {
   int rows, columns, length;
+  Prefetcher& prefetch;
 
   // visit(offset in words)
   template <int W, class Visit>
   GYRUS_HD void for_each(const Visit& visit) const {
     for (std::int64_t start = 0; start < std::int64_t{rows} * length * W; start += length * W) {
+      prefetch();
       for (std::int64_t offset = start; offset < start + columns * W; offset += W) visit(offset);
     }
   }
@@ -116,6 +119,22 @@ class SlabWeightGradient {
   int sums_size() const { return layout_.taps() * kTapStep; }
   ThreadScratch scratch() const { return {x_planes_.size() + dy_planes_.size() + sums_size(), threads_}; }
 
+  static bool are_few(int inputs) { return 2 * inputs <= lanes<T>(); }
+
+  // For the next block, during one of so many rows and channels.
+  Prefetcher prefetcher(Block next, int rows, int inputs, int filters) const {
+    Prefetcher prefetch;
+    for (int i = 0; i < kPerWord<T>; ++i, ++next.slab) {
+      // Of a wide tensor, most of what came would be other tasks' channels.
+      if (x_.pitch <= 2 * kMostChannels) prefetch.add_source(layout_, x_, next);
+      if (dy_.pitch <= 2 * kMostChannels) prefetch.add_source(dy_layout_, dy_, next);
+    }
+    const int tiles = are_few(inputs) ? inputs : layout_.row.tap_count * divide_up(inputs, lanes<T>());
+    prefetch.spread_over(rows * layout_.slab_taps() * tiles *
+                         divide_up(filters, lanes<T>() / (are_few(inputs) ? 1 : 2)));
+    return prefetch;
+  }
+
   void sum_part(int part, int share, float* memory) const {
     const int first_input = share % input_shares_ * kMostChannels,
               first_filter = share / input_shares_ * kMostChannels;
@@ -129,20 +148,24 @@ class SlabWeightGradient {
     const auto first_row = [&](int index) {
       return static_cast<int>(std::int64_t{rows_} * index / partials_.parts);
     };
-    const int side = layout_.row.side;
-    for (int row = first_row(part), end = first_row(part + 1); row < end;) {
-      const Block block{row / side * kPerWord<T>, row % side,
-                        std::min({block_rows_, end - row, side - row % side})};
+    const int side = layout_.row.side, end = first_row(part + 1);
+    const auto block_at = [&](int row, int limit) {
+      return Block{row / side * kPerWord<T>, row % side,
+                   std::min({block_rows_, limit - row, side - row % side})};
+    };
+    for (int row = first_row(part); row < end;) {
+      const Block block = block_at(row, end);
+      row += block.rows;
       fill_planes(layout_, x, block, x_planes_, x_planes);
       fill_planes(dy_layout_, dy, block, dy_planes_, dy_planes);
-      const Positions positions{block.rows, layout_.column.side, layout_.length};
+      Prefetcher prefetch = prefetcher(block_at(row, row + block_rows_), block.rows, x.channels, dy.channels);
+      const Positions positions{block.rows, layout_.column.side, layout_.length, prefetch};
       for (int z = 0; z < layout_.slab_taps(); ++z) {
         const float* const dy_plane =
             dy_planes + dy_planes_.offset(layout_.slab_sum(z), 0, dy_layout_.first_column(0, 0));
         const Operands operands{positions, z, x_planes, dy_plane, x.channels, dy.channels, sums};
-        2 * x.channels <= lanes<T>() ? add_few_inputs(operands) : add_tiles(operands);
+        are_few(x.channels) ? add_few_inputs(operands) : add_tiles(operands);
       }
-      row += block.rows;
     }
     with_best_vectors<T>([&] GYRUS_BODY(auto width) { this->write<width>(part, x, dy, sums); });
   }
