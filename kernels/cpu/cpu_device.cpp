@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/memory.h"
+#include "kernels/cpu/spin_control.h"
 #include "kernels/cpu/vectors.h"
 #include "kernels/cpu/widened.h"
 
@@ -67,8 +68,11 @@ class CpuDevice : public Device {
     return Kernels::prepare(call, context_, settings());
   }
   std::function<void()> sequence(std::vector<Launch> launches) override {
-    return [launches = std::move(launches)] {
-      for (const Launch& launch : launches) launch.kernel.run(launch.call);
+    return [launches = std::move(launches), spinning = spinning_] {
+      for (const Launch& launch : launches) {
+        spinning->poll();
+        launch.kernel.run(launch.call);
+      }
     };
   }
 
@@ -90,6 +94,7 @@ class CpuDevice : public Device {
   }
 
   Context context_;
+  std::shared_ptr<SpinControl> spinning_ = std::make_shared<SpinControl>();
 };
 
 }  // namespace
