@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "data/wide_vectors.h"
+
 namespace gyrus {
 namespace {
 
@@ -112,7 +114,7 @@ double share_crossing_scalp(const Brightness& brightness, const Box& box, int ax
 
 }  // namespace
 
-Foreground enclosed(const Brightness& brightness, int least) {
+GYRUS_WIDE_VECTORS Foreground enclosed(const Brightness& brightness, int least) {
   const Grid& grid = brightness.grid;
   const auto [width, height, depth] = grid.size;
   Spans along_y(std::int64_t{depth} * width), along_z(std::int64_t{height} * width);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "data/preparation/image_survey.h"
+#include "data/wide_vectors.h"
 
 namespace gyrus {
 namespace {
@@ -85,7 +86,8 @@ Levels measure_levels(const NiftiImage& image, int frame, const Box& box) {
   return levels;
 }
 
-Brightness measure_brightness(const NiftiImage& image, int frame, const Box& box, const Levels& levels) {
+GYRUS_WIDE_VECTORS Brightness measure_brightness(const NiftiImage& image, int frame, const Box& box,
+                                                 const Levels& levels) {
   Brightness brightness(image.header().grid.cropped(box));
   const float zero = image.header().zero_tolerance(), background = levels.background, noise = levels.noise;
   // Signed tissue is not darker near the background, so all of it counts as ordinary.

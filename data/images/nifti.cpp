@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "data/images/gzip.h"
 #include "data/tables/text.h"
+#include "data/wide_vectors.h"
 
 namespace gyrus {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 constexpr std::uintmax_t kMaxFileBytes = std::uintmax_t{1} << 34;  // 2^31 voxels of 8 bytes
 
 template <class T>
-void convert_row(const char* row, const NiftiHeader& header, float* values) {
+GYRUS_WIDE_VECTORS void convert_row(const char* row, const NiftiHeader& header, float* values) {
   const int count = header.grid.size[0];
   if (!header.swapped && header.slope == 1 && header.intercept == 0) {
 #pragma omp simd

@@ -15,12 +15,17 @@ std::vector<float> sample_voxels(const Volume<float>& image, std::int64_t stride
   const Grid& grid = image.grid;
   const std::array steps{grid.offset(reach[0], 0, 0), grid.offset(0, reach[1], 0),
                          grid.offset(0, 0, reach[2])};
+  constexpr int kAhead = 32;  // samples
+  const std::int64_t last = grid.voxel_count() - 1;
   std::vector<float> sample;
+  sample.reserve(last / stride + 1);
   Index3 at{};
-  for (std::int64_t i = 0; i < grid.voxel_count(); i += stride, at[0] += static_cast<int>(stride)) {
+  for (std::int64_t i = 0; i <= last; i += stride, at[0] += static_cast<int>(stride)) {
     for (; at[0] >= grid.size[0]; at[0] -= grid.size[0]) {
       if (++at[1] == grid.size[1]) at = {at[0], 0, at[2] + 1};
     }
+    // Each sample lies in a new cache line, and the farthest neighbour is the first to touch it.
+    __builtin_prefetch(&image.voxels[std::min(i + steps[2] + kAhead * stride, last)]);
     bool counts = image.voxels[i] != 0;
     for (int a = 0; a < 3 && counts; ++a) {
       counts = at[a] >= reach[a] && at[a] + reach[a] < grid.size[a] && image.voxels[i - steps[a]] != 0 &&
