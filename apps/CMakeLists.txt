@@ -1,10 +1,15 @@
 find_package(CLI11 REQUIRED)
-gyrus_layer(apps PUBLIC gyrus_training PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX deps::stb)
+gyrus_layer(apps PUBLIC gyrus_training PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX deps::stb)
 # Parsing options takes no time to run and, optimised, a long time to compile.
-set_source_files_properties(segmentation/commands.cpp engine/commands.cpp command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(segmentation/commands.cpp segmentation/training_commands.cpp engine/commands.cpp command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# main() as a library, for a program that adds networks or kernels of its own.
+add_library(gyrus_program STATIC main.cpp)
+target_link_libraries(gyrus_program PUBLIC gyrus_apps)
 
 add_executable(gyrus main.cpp)
 target_link_libraries(gyrus PRIVATE gyrus_apps)
+add_dependencies(gyrus gyrus_program)
 # Debian's libnifti2 has a RUNPATH, so it would miss the portable archive's libznz unless the program loads that.
 target_link_options(gyrus PRIVATE LINKER:--no-as-needed)
 foreach(module ${GYRUS_MODULES})

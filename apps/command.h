@@ -48,6 +48,17 @@ class CommandLine {
   CLI::Option* input(const std::string& name, Value& value, const std::string& help) {
     return inputs_.emplace_back(option(name, value, help));
   }
+  // Text for an option to fill. If the option is given, `value` becomes from_text(text) once the line is
+  // read.
+  template <class Text = std::string, class Value, class Parse>
+  Text& parsed(Value& value, Parse from_text) {
+    const auto text = std::make_shared<Text>();
+    parsers_.emplace_back([&value, from_text, text] {
+      if (!text->empty()) value = from_text(*text);
+    });
+    return *text;
+  }
+
   CLI::Option* flag(const std::string& name, bool& value, const std::string& help) {
     return app_.add_flag(name, value, help)->group(group_);
   }
@@ -71,6 +82,7 @@ class CommandLine {
   std::string group_ = "Options";
   std::map<std::string, std::function<std::string()>> recorders_;
   std::vector<CLI::Option*> inputs_;
+  std::vector<std::function<void()>> parsers_;
 };
 
 // Unlike CLI11's own, this refuses NaN.
@@ -84,8 +96,8 @@ inline CLI::Validator between(double low, double high) {
           ""};
 }
 
-inline CLI::Validator one_of(std::initializer_list<std::string> words) {
-  return CLI::IsMember(std::vector(words), CLI::ignore_case);
+inline CLI::Validator one_of(std::vector<std::string> words) {
+  return CLI::IsMember(std::move(words), CLI::ignore_case);
 }
 
 // Parses and runs. A command with no use for a device or a seed takes those options all the same.
@@ -98,12 +110,7 @@ int finish(CommandLine& line, Options& options, int (*run)(const Options&)) {
   if constexpr (requires { options.device.threads; }) device = &options.device;
   if constexpr (requires { options.seed; }) seed = &options.seed;
   if constexpr (requires { options.settings.seed; }) seed = &options.settings.seed;
-  if constexpr (requires { options.experiment; }) seed = &options.experiment.seed;
   if (!line.parse(*device, *seed)) return 0;
-  if constexpr (requires { options.experiment; }) {
-    options.experiment.recorded = line.settings();
-    options.experiment.inputs = line.inputs();
-  }
   return run_on_a_fit_device(*device, [&] { return run(options); });
 }
 

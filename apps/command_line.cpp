@@ -6,8 +6,8 @@
 
 #include "apps/command.h"
 #include "apps/distributed.h"
+#include "base/json_file.h"
 #include "base/memory.h"
-#include "eval/json_file.h"
 #include "kernels/cpu/cpu_device.h"
 
 namespace gyrus {
@@ -71,7 +71,8 @@ class JsonConfig : public CLI::Config {
 
 std::string overview() {
   std::string text =
-      "Gyrus trains networks that segment brain tumours in MRI.\n\nUsage: gyrus COMMAND [OPTIONS]\n\n";
+      "Gyrus trains networks that segment brain tumours and other 3D medical images.\n\nUsage: gyrus COMMAND "
+      "[OPTIONS]\n\n";
   for (const Command& command : commands())
     text += fmt::format("  {:<9} {}\n", command.name, command.summary);
   return text + "\nStart with `gyrus demo --out demo`. `gyrus COMMAND --help` lists a command's options.\n";
@@ -120,6 +121,7 @@ bool CommandLine::parse(DeviceOptions& device, std::uint64_t& seed) {
   } catch (const CLI::ParseError& error) {
     throw InputError("{}. See `{} --help`", error.what(), app_.get_name());
   }
+  for (const auto& parse_value : parsers_) parse_value();
   if (device.threads > 0) {
     cpu::set_threads(device.threads);
   } else if (const std::optional<int> quota = core_quota();

@@ -34,12 +34,13 @@ if(TARGET gyrus_cuda)
 endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
-foreach(library ${GYRUS_LAYERS} all_kernels)
+foreach(library ${GYRUS_LAYERS} all_kernels all_models apps program)
   set_target_properties(gyrus_${library} PROPERTIES EXPORT_NAME ${library})
   install(TARGETS gyrus_${library} EXPORT gyrusTargets ARCHIVE DESTINATION ${GYRUS_MODULE_DIR}
-          INCLUDES DESTINATION include/gyrus)
+          INCLUDES DESTINATION include)
 endforeach()
-install(DIRECTORY ${GYRUS_LAYERS} DESTINATION include/gyrus FILES_MATCHING PATTERN *.h PATTERN *.cuh)
+install(CODE "set(source [[${PROJECT_SOURCE_DIR}]])\nset(staging [[${PROJECT_BINARY_DIR}/package]])")
+install(SCRIPT cmake/InstallHeaders.cmake)
 install(EXPORT gyrusTargets NAMESPACE gyrus:: DESTINATION ${package_dir})
 
 include(CMakePackageConfigHelpers)

@@ -16,9 +16,19 @@ function(gyrus_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
   list(FILTER sources EXCLUDE REGEX "^(main\\.cpp$|${arg_EXCEPT}/)")
   add_library(gyrus_${name} STATIC ${sources})
-  target_include_directories(gyrus_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_include_directories(gyrus_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                                                  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_features(gyrus_${name} INTERFACE cxx_std_20)
   target_link_libraries(gyrus_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# gyrus_keep_registrations(NAME LAYER): link gyrus_NAME in place of the layer. Kernels and architectures register
+# themselves and nothing names them, so the linker must be told to keep them.
+function(gyrus_keep_registrations name layer)
+  add_library(gyrus_${name} INTERFACE)
+  target_link_options(gyrus_${name} INTERFACE
+                      "LINKER:--whole-archive,$<TARGET_FILE:$<TARGET_NAME:gyrus_${layer}>>,--no-whole-archive")
+  target_link_libraries(gyrus_${name} INTERFACE gyrus_${layer})
 endfunction()
 
 # gyrus_tests(NAME library...): the program NAME_tests from every source file of a folder.

@@ -1,28 +1,18 @@
 #include "data/label_scheme.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/error.h"
+#include "data/brain/tumour.h"
+#include "data/findings.h"
 #include "data/tables/text.h"
-#include "data/task.h"
 
 namespace gyrus {
 namespace {
 
-struct Label {
-  std::string_view name;
-  std::uint8_t flags;
-};
-
-// In the order of LabelScheme::Meaning.
-constexpr std::array<Label, 8> kLabels{{{"", 0},
-                                        {"necrosis", kWhole | kCore | kNecrosis},
-                                        {"oedema", kWhole},
-                                        {"enhancing", kWhole | kCore | kEnhancing},
-                                        {"core", kWhole | kCore},
-                                        {"whole", kWhole},
-                                        {"ignore", 0},
-                                        {"unlabelled", kUnknown}}};
+bool is_special(const NamedValues& label) { return label.name == "ignore" || label.name == "unlabelled"; }
 
 // Such as "1+2+4", or "1-255".
 std::string values_text(const std::vector<int>& values) {
@@ -33,116 +23,136 @@ std::string values_text(const std::vector<int>& values) {
   return join(listed, "+");
 }
 
+NamedValues parse_label(const std::string& entry) {
+  const std::vector<std::string> parts = split(entry, "=+");
+  if (parts.size() < 2) throw InputError("'{}' is not NAME=VALUE", entry);
+  NamedValues label{parts[0]};
+  if (keyword(label.name) == "ignore") label.name = "ignore";
+  if (keyword(label.name) == "unlabelled" || keyword(label.name) == "unlabeled") label.name = "unlabelled";
+  for (const std::string& part : std::span(parts).subspan(1)) {
+    const auto [first, last] = parse_range(part).value_or(std::pair(0, 0));
+    if (first < 1 || last < first || last > 255)
+      throw InputError("'{}' is not a number from 1 to 255, or a range of them", part);
+    for (int value = first; value <= last; ++value) label.values.push_back(value);
+  }
+  return label;
+}
+
+// Each name once, with its values in order.
+std::vector<NamedValues> tidied(const std::vector<NamedValues>& labels) {
+  std::vector<NamedValues> tidy;
+  for (const auto& [name, values] : labels) {
+    auto own = std::ranges::find(tidy, name, &NamedValues::name);
+    if (own == tidy.end()) own = tidy.insert(own, {name});
+    std::set all(values.begin(), values.end());
+    all.insert(own->values.begin(), own->values.end());
+    if (all.empty() || *all.begin() < 1 || *all.rbegin() > 255)
+      throw InputError("the label '{}' needs values from 1 to 255", name);
+    own->values.assign(all.begin(), all.end());
+  }
+  return tidy;
+}
+
+// The names of the regions that hold a class, among those that `other` has too.
+std::set<std::string> shared_names(std::uint8_t label, const LabelScheme& own, const LabelScheme& other) {
+  std::set<std::string> names;
+  for (const Region& region : own.regions) {
+    if (region.has(label) && other.has_region(region.name())) names.insert(region.name());
+  }
+  return names;
+}
+
 }  // namespace
 
-LabelScheme LabelScheme::parse(std::string_view text) {
-  const auto refusal = [&](const std::string& cause) {
-    return InputError("labels '{}': {}. Write them as necrosis=1,oedema=2,enhancing=4 or whole=1", text,
-                      cause);
-  };
-  LabelScheme scheme;
-  for (const std::string& entry : split(text, ",;")) {
-    const std::vector<std::string> parts = split(entry, "=+");
-    if (parts.size() < 2) throw refusal(fmt::format("'{}' is not NAME=VALUE", entry));
-    std::string word = keyword(parts[0]);
-    if (word == "edema") word = "oedema";
-    if (word == "unlabeled") word = "unlabelled";
-    const auto* label = std::ranges::find(kLabels.begin() + 1, kLabels.end(), word, &Label::name);
-    if (label == kLabels.end()) {
-      throw refusal(fmt::format("'{}' is not necrosis, oedema, enhancing, core, whole, ignore or unlabelled",
-                                parts[0]));
-    }
-    for (std::size_t i = 1; i < parts.size(); ++i) {
-      const auto [first, last] = parse_range(parts[i]).value_or(std::pair(0, 0));
-      if (first < 1 || last < first || last > 255)
-        throw refusal(fmt::format("'{}' is not a number from 1 to 255, or a range of them", parts[i]));
-      for (int value = first; value <= last; ++value) {
-        if (scheme.meanings_[value] != Meaning::kNone) throw refusal(fmt::format("{} is used twice", value));
-        scheme.meanings_[value] = static_cast<Meaning>(label - kLabels.begin());
-      }
-    }
-  }
-  if (scheme.regions().empty()) throw refusal("they outline no whole, core or enhancing region");
-  return scheme;
-}
-
-LabelScheme LabelScheme::from(const std::vector<NamedValues>& labels) {
-  std::string text;
-  for (const auto& [name, values] : labels) {
-    for (const int value : values) text += fmt::format("{}={},", name, value);
-  }
-  return parse(text);
-}
-
-LabelScheme LabelScheme::brats2018() { return find_edition("glioma-2018").scheme(); }
-LabelScheme LabelScheme::brats2023() { return find_edition("glioma-2023").scheme(); }
-LabelScheme LabelScheme::brats2024() { return find_edition("glioma-2024").scheme(); }
-
-std::string LabelScheme::text() const {
-  std::vector<std::string> entries;
-  for (const auto& [name, values] : named_values()) entries.push_back(name + "=" + values_text(values));
-  return join(entries, ",");
-}
-
-std::vector<NamedValues> LabelScheme::named_values() const {
-  std::vector<NamedValues> labels;
-  for (std::size_t label = 1; label < kLabels.size(); ++label) {
-    std::vector<int> values;
-    for (int value = 1; value < std::ssize(meanings_); ++value) {
-      if (meanings_[value] == static_cast<Meaning>(label)) values.push_back(value);
-    }
-    if (!values.empty()) labels.push_back({std::string(kLabels[label].name), values});
-  }
-  return labels;
-}
-
-std::vector<int> LabelScheme::values_in(Region region) const {
+std::vector<int> LabelScheme::values_in(const Region& region) const {
   std::vector<int> values;
-  for (int value = 1; value < std::ssize(meanings_); ++value) {
-    if ((decode(value).value_or(0) & label_bit(region)) != 0) values.push_back(value);
+  for (int value = 1; value < 256; ++value) {
+    if (region.has(decode(value).value_or(0))) values.push_back(value);
   }
   return values;
 }
 
-bool LabelScheme::labels(Region region) const {
-  const auto has = [&](Meaning meaning) { return value_of(meaning) != 0; };
-  if (region == Region::kWhole) return has(Meaning::kWhole) || has(Meaning::kOedema);
-  if (region == Region::kCore) return has(Meaning::kCore) || (labels_necrosis() && has(Meaning::kEnhancing));
-  return has(Meaning::kEnhancing);
+std::string LabelScheme::text() const {
+  std::vector<std::string> entries;
+  entries.reserve(labels.size());
+  for (const auto& [name, values] : labels) entries.push_back(name + "=" + values_text(values));
+  return join(entries, ",");
 }
 
-std::vector<Region> LabelScheme::regions() const {
-  std::vector<Region> labelled;
-  for (const Region region : kRegions) {
-    if (labels(region)) labelled.push_back(region);
+LabelScheme named_scheme(const std::vector<NamedValues>& labels) {
+  LabelScheme scheme{tidied(labels)};
+  std::map<int, std::vector<std::string>> names_of_value;
+  for (const NamedValues& label : scheme.labels) {
+    for (const int value : label.values) {
+      if (is_special(label)) scheme.class_of_value[value] = label.name == "ignore" ? 0 : kUnlabelled;
+      if (!is_special(label)) names_of_value[value].push_back(label.name);
+    }
   }
-  return labelled;
-}
-
-bool LabelScheme::labels_necrosis() const { return value_of(Meaning::kNecrosis) != 0; }
-
-std::optional<std::uint8_t> LabelScheme::decode(std::uint8_t value) const {
-  if (value != 0 && meanings_[value] == Meaning::kNone) return std::nullopt;
-  return kLabels[static_cast<int>(meanings_[value])].flags;
-}
-
-std::uint8_t LabelScheme::encode(std::uint8_t flags) const {
-  // Each meaning, innermost first, with the flags that may be written as it.
-  constexpr std::array<std::pair<Meaning, int>, 6> kChoices{{{Meaning::kEnhancing, kEnhancing},
-                                                             {Meaning::kNecrosis, kNecrosis},
-                                                             {Meaning::kCore, kEnhancing | kCore},
-                                                             {Meaning::kNecrosis, kCore},
-                                                             {Meaning::kOedema, kEnhancing | kCore | kWhole},
-                                                             {Meaning::kWhole, kEnhancing | kCore | kWhole}}};
-  for (const auto& [meaning, accepted] : kChoices) {
-    if ((flags & accepted) != 0 && value_of(meaning) != 0) return value_of(meaning);
+  // Values that have the same names are one class.
+  std::vector<std::uint8_t> unused = foreground().classes();
+  std::erase(unused, kAnyForeground);
+  std::map<std::vector<std::string>, std::uint8_t> classes;
+  for (const auto& [value, names] : names_of_value) {
+    if (scheme.class_of_value[value]) throw InputError("{} is used twice", value);
+    if (!classes.contains(names)) {
+      if (classes.size() == LabelScheme::kMostClasses)
+        throw InputError("there are more than {} labels", LabelScheme::kMostClasses);
+      const std::uint8_t fresh = unused[classes.size()];
+      classes[names] = fresh;
+      scheme.value_of_class[fresh] = value;
+    }
+    scheme.class_of_value[value] = classes[names];
   }
-  return 0;
+  for (const NamedValues& label : scheme.labels) {
+    std::set<std::uint8_t> members;
+    for (const int value : label.values) members.insert(*scheme.decode(value));
+    if (members.size() == classes.size()) members.insert(kAnyForeground);
+    if (!is_special(label))
+      scheme.regions.emplace_back(label.name, std::vector(members.begin(), members.end()));
+  }
+  if (scheme.regions.empty()) throw InputError("they outline no region");
+  return scheme;
 }
 
-std::uint8_t LabelScheme::value_of(Meaning meaning) const {
-  const auto* found = std::ranges::find(meanings_, meaning);
-  return found == meanings_.end() ? 0 : found - meanings_.begin();
+LabelScheme merged_scheme(const LabelScheme& scheme) {
+  std::vector<NamedValues> labels{{foreground().name(), scheme.values_in(foreground())}};
+  std::ranges::copy_if(scheme.labels, std::back_inserter(labels), is_special);
+  return named_scheme(labels);
+}
+
+LabelScheme parse_labels(std::string_view text) {
+  Findings().attempt([&] { text = find_edition(text).labels; });
+  try {
+    std::vector<NamedValues> labels;
+    std::ranges::transform(split(text, ",;"), std::back_inserter(labels), parse_label);
+    // Among a tumour's words, another one is more likely a slip than a region of the user's own.
+    int majority = 0;
+    for (const NamedValues& label : labels)
+      majority += is_special(label) ? 0 : is_tumour_label(label.name) ? 1 : -1;
+    return majority > 0 ? tumour_scheme(labels) : named_scheme(labels);
+  } catch (const InputError& error) {
+    throw InputError(
+        "labels '{}': {}. Write them as necrosis=1,oedema=2,enhancing=4, whole=1 or liver=1,spleen=2", text,
+        error.what());
+  }
+}
+
+void translate_labels(std::span<std::uint8_t> labels, const LabelScheme& from, const LabelScheme& to) {
+  if (from == to || (from.is_tumour && to.is_tumour)) return;
+  // Of the classes in all of those regions, the one that lies in the fewest others.
+  std::array<std::uint8_t, 256> translated{};
+  for (int label = 0; label < 256; ++label) {
+    const std::set<std::string> wanted = shared_names(label, from, to);
+    std::size_t fewest = wanted.empty() ? 0 : SIZE_MAX;
+    for (int value = 1; value < 256 && fewest > wanted.size(); ++value) {
+      const std::uint8_t candidate = to.decode(value).value_or(0);
+      const std::set<std::string> names = shared_names(candidate, to, from);
+      if (names.size() >= fewest || !std::ranges::includes(names, wanted)) continue;
+      fewest = names.size();
+      translated[label] = candidate;
+    }
+  }
+  for (std::uint8_t& label : labels) label = translated[label];
 }
 
 }  // namespace gyrus

@@ -7,60 +7,52 @@
 #include <string_view>
 #include <vector>
 
-#include "data/terms.h"
+#include "data/region.h"
 
 namespace gyrus {
 
 struct NamedValues {
   std::string name;
-  std::vector<int> values;  // ascending
+  std::vector<int> values;  // ascending, from 1 to 255
+
+  bool operator==(const NamedValues&) const = default;
 };
 
-// What the values in a mask file mean. 0 is always background.
-class LabelScheme {
- public:
-  // Such as "necrosis=1,oedema=2,enhancing=4" or "whole=1". The names are necrosis, oedema, enhancing, core,
-  // whole, ignore (not tumour) and unlabelled (nobody drew here, so no loss or score counts it).
-  // "whole=1+2+4" and "whole=1-255" give one name several values.
-  static LabelScheme parse(std::string_view text);
-  static LabelScheme from(const std::vector<NamedValues>& labels);
-  static LabelScheme brats2018();  // 2017 to 2021
-  static LabelScheme brats2023();
-  static LabelScheme brats2024();
+// What the values in a mask file mean: the class of each, and the regions that those classes make up.
+// 0 is always background. Two names are special: "ignore" is background too, and "unlabelled" is where
+// nobody drew, so no loss or score counts it.
+struct LabelScheme {
+  static constexpr int kMostClasses = 125;  // that fit a label's byte
 
-  // The form that `parse` reads.
+  std::vector<NamedValues> labels;  // as the data set names them
+  std::vector<Region> regions;
+  bool is_tumour = false;  // the classes are those of data/brain/tumour.h
+  std::array<std::optional<std::uint8_t>, 256> class_of_value{std::uint8_t{0}};
+  std::array<std::uint8_t, 256> value_of_class{};
+
+  // Nothing for a value that the scheme lacks.
+  std::optional<std::uint8_t> decode(std::uint8_t value) const { return class_of_value[value]; }
+  std::uint8_t encode(std::uint8_t label) const { return value_of_class[class_of(label)]; }
+
+  bool has_region(std::string_view name) const { return find_region(regions, name) != nullptr; }
+  std::vector<int> values_in(const Region& region) const;
+  // The form that parse_labels reads.
   std::string text() const;
-  std::vector<NamedValues> named_values() const;
-  // The values of all the labels that lie in a region.
-  std::vector<int> values_in(Region region) const;
-
-  bool labels(Region region) const;
-  std::vector<Region> regions() const;
-  // Whether kNecrosis is told apart from the rest of the core.
-  bool labels_necrosis() const;
-
-  // The LabelBit flags of a value, or nothing if the scheme lacks it.
-  std::optional<std::uint8_t> decode(std::uint8_t value) const;
-  // The value of the innermost region that is among the flags and has one: kWhole alone is oedema in BraTS.
-  std::uint8_t encode(std::uint8_t flags) const;
 
   bool operator==(const LabelScheme&) const = default;
-
- private:
-  enum class Meaning : std::uint8_t {
-    kNone,
-    kNecrosis,
-    kOedema,
-    kEnhancing,
-    kCore,
-    kWhole,
-    kIgnore,
-    kUnlabelled
-  };
-  // The lowest value with that meaning, or 0.
-  std::uint8_t value_of(Meaning meaning) const;
-
-  std::array<Meaning, 256> meanings_{};
 };
+
+// A region for each label, under the label's own name. Labels that share a value overlap.
+LabelScheme named_scheme(const std::vector<NamedValues>& labels);
+
+// The same values as one region, "foreground".
+LabelScheme merged_scheme(const LabelScheme& scheme);
+
+// Text such as "necrosis=1,oedema=2,enhancing=4", "liver=1+2,lesion=2" or "whole=1-255", or the name of a
+// BraTS challenge. The words of data/brain/tumour.h give a tumour's scheme, and any others a named one.
+LabelScheme parse_labels(std::string_view text);
+
+// Changes labels of one scheme into those of another that lie in the regions of the same names.
+void translate_labels(std::span<std::uint8_t> labels, const LabelScheme& from, const LabelScheme& to);
 
 }  // namespace gyrus

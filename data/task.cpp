@@ -3,32 +3,17 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/tables/text.h"
+#include "data/brain/tumour.h"
 
 namespace gyrus {
 namespace {
 
-constexpr std::array<std::string_view, 3> kNormalisations{"zscore-interior", "zscore-with-rim",
-                                                          "zscore-nonzero"};
-constexpr std::array<std::string_view, 3> kAnatomies{"brain", "head", "any"};
-
-constexpr std::string_view kSince2023 = "necrosis=1,oedema=2,enhancing=3";
-constexpr std::string_view kWithCavity = "necrosis=1,oedema=2,enhancing=3,ignore=4";
-
-constexpr Edition kEditions[] = {
-    {"glioma-2018", "necrosis=1,oedema=2,enhancing=4", {.dilations = 3, .negligible_mm3 = 50}},
-    {"glioma-2023", kSince2023, {.dilations = 3, .negligible_mm3 = 50}},
-    {"glioma-2024", kWithCavity, {.dilations = 3, .negligible_mm3 = 20}},
-    {"metastases", kSince2023, {.dilations = 1, .negligible_mm3 = 2}},
-    {"meningioma", kSince2023, {.dilations = 1, .negligible_mm3 = 50}},
-    {"meningioma-rt", "whole=1", {.dilations = 1, .negligible_mm3 = 50}},
-    {"paediatric-2023", kSince2023, {.dilations = 3, .negligible_mm3 = 50}},
-    // 2 is tumour that does not enhance, and 3 is cyst.
-    {"paediatric-2024", "enhancing=1,core=2+3,oedema=4", {.dilations = 5, .negligible_mm3 = 10}},
-};
+constexpr std::array kNormalisations{"zscore-interior", "zscore-with-rim", "zscore-nonzero", "zscore",
+                                     "fixed"};
+constexpr std::array kAnatomies{"brain", "head", "any"};
 
 template <class Enum>
-Enum parse_name(const std::array<std::string_view, 3>& names, std::string_view text) {
+Enum parse_name(const auto& names, std::string_view text) {
   const auto found = std::ranges::find(names, text);
   if (found == names.end()) throw InputError("its task needs '{}', which this version lacks", text);
   return static_cast<Enum>(found - names.begin());
@@ -48,48 +33,33 @@ Normalisation parse_normalisation(std::string_view text) {
 
 Anatomy parse_anatomy(std::string_view text) { return parse_name<Anatomy>(kAnatomies, text); }
 
-Task make_task(const Preprocessing& preprocessing, const LabelScheme& scheme,
-               const std::vector<Region>& regions) {
-  Task task{.anatomy = preprocessing.anatomy, .labels = scheme.named_values()};
-  for (const Modality modality : preprocessing.modalities)
-    task.channels.push_back({std::string(name(modality)), preprocessing.normalisation});
-  for (const Region region : regions)
-    task.targets.push_back({std::string(name(region)), scheme.values_in(region)});
-  return task;
+std::vector<Channel> channels_named(const std::vector<std::string>& names, Normalisation normalisation) {
+  std::vector<Channel> channels;
+  channels.reserve(names.size());
+  for (const std::string& channel : names) channels.push_back({channel, normalisation});
+  return channels;
 }
 
-Preprocessing preprocessing_of(const Task& task, const Spacing& spacing) {
-  std::string names;
-  for (const Task::Channel& channel : task.channels) {
-    names += channel.name + ",";
-    if (channel.normalisation != task.channels[0].normalisation)
-      throw InputError("its channels are normalised in different ways, which this version cannot do");
-  }
-  return {parse_modalities(names), spacing, task.channels.at(0).normalisation, task.anatomy};
+std::vector<std::string> Preprocessing::channel_names() const {
+  std::vector<std::string> names(channels.size());
+  std::ranges::transform(channels, names.begin(), &Channel::name);
+  return names;
 }
 
-LabelScheme scheme_of(const Task& task) { return LabelScheme::from(task.labels); }
-
-std::vector<Region> regions_of(const Task& task) {
-  const LabelScheme scheme = scheme_of(task);
-  std::vector<Region> regions;
-  for (const NamedValues& target : task.targets) {
-    const std::optional<Region> region = find_region(target.name);
-    if (!region || scheme.values_in(*region) != target.values)
-      throw InputError("its target '{}' is not the whole, core or enhancing tumour of its labels",
-                       target.name);
-    regions.push_back(*region);
+bool Task::is_exclusive() const {
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    for (std::size_t earlier = 0; earlier < i; ++earlier) {
+      if (targets[i].overlaps(targets[earlier])) return false;
+    }
   }
-  return regions;
+  return targets.size() > 1;
 }
 
-const Edition& find_edition(std::string_view name) {
-  std::vector<std::string> names;
-  for (const Edition& edition : kEditions) {
-    if (edition.name == lower_case(name)) return edition;
-    names.emplace_back(edition.name);
-  }
-  throw InputError("'{}' is not a BraTS challenge: choose from {}", name, join(names, ", "));
+std::vector<Region> Task::visible_targets() const {
+  std::vector<Region> visible = targets;
+  if (preprocessing.is_of_brains() && std::ranges::count(preprocessing.channels, "t1ce", &Channel::name) == 0)
+    std::erase(visible, enhancing_tumour());
+  return visible;
 }
 
 }  // namespace gyrus

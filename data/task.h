@@ -12,11 +12,15 @@
 // What a model is asked to do: which images it takes, and what it marks in them.
 namespace gyrus {
 
-// Each is a z-score, (x - mean) / deviation. They differ in the voxels that give the mean and deviation.
+// Each is a z-score, (x - mean) / deviation. They differ in where the mean and deviation come from.
 enum class Normalisation : std::uint8_t {
+  // These three are for brains. The background becomes zero, and nothing is predicted there.
   kInterior,  // the brain without its outer 4 mm, which interpolation mixes with the background
   kWithRim,   // the brain with no more of a dark rim than a clean scan has, for models of format 1
-  kNonZero,   // all that are not zero: the brain is not looked for
+  kNonZero,   // all voxels that are not zero: the brain is not looked for
+
+  kPerImage,  // the image's own voxels, less its darkest, which are air or padding
+  kFixed,     // the training set's, for CT and other images whose values mean the same in every case
 };
 
 // What the images must show.
@@ -31,54 +35,54 @@ std::string_view name(Anatomy anatomy);
 Normalisation parse_normalisation(std::string_view text);
 Anatomy parse_anatomy(std::string_view text);
 
+// z = (clamp(x, low, high) - mean) / deviation
+struct IntensityWindow {
+  float low = 0, high = 0, mean = 0, deviation = 1;
+
+  bool operator==(const IntensityWindow&) const = default;
+};
+
+struct Channel {
+  std::string name;
+  Normalisation normalisation = Normalisation::kInterior;
+  IntensityWindow window{};  // for kFixed
+
+  bool operator==(const Channel&) const = default;
+};
+
+std::vector<Channel> channels_named(const std::vector<std::string>& names,
+                                    Normalisation normalisation = Normalisation::kInterior);
+
 using Spacing = std::array<float, 3>;  // mm along x, y, z in RAS order
 
+// How a case's files become a network's input.
 struct Preprocessing {
-  std::vector<Modality> modalities;  // the channels, in order
-  std::optional<Spacing> spacing;    // nothing keeps each case's own
-  Normalisation normalisation = Normalisation::kInterior;
+  std::vector<Channel> channels;   // a brain's are all normalised alike
+  std::optional<Spacing> spacing;  // nothing keeps each case's own
   Anatomy anatomy = Anatomy::kBrain;
+  bool upsamples_thick_slices = false;  // as a 3D network needs; a 2D one takes them in their own plane
+
+  std::vector<std::string> channel_names() const;
+  bool is_of_brains() const {
+    const Normalisation kind = channels.at(0).normalisation;
+    return kind != Normalisation::kPerImage && kind != Normalisation::kFixed;
+  }
+  void set_normalisation(Normalisation normalisation) {
+    channels = channels_named(channel_names(), normalisation);
+  }
 
   bool operator==(const Preprocessing&) const = default;
 };
 
-// A task in names and values alone, as a model file stores it.
 struct Task {
-  struct Channel {
-    std::string name;
-    Normalisation normalisation = Normalisation::kInterior;
-  };
+  Preprocessing preprocessing;
+  LabelScheme scheme;           // of the masks that the model learns from
+  std::vector<Region> targets;  // those of the scheme's regions that it marks
 
-  std::vector<Channel> channels;
-  Anatomy anatomy = Anatomy::kBrain;
-  std::vector<NamedValues> labels;   // what each value in a mask means
-  std::vector<NamedValues> targets;  // what the network marks; they may overlap
+  // Several targets of which no two overlap. They share one softmax; otherwise each has a sigmoid.
+  bool is_exclusive() const;
+  // The targets, less enhancing tumour in a brain without T1ce: only the contrast agent shows that.
+  std::vector<Region> visible_targets() const;
 };
-
-Task make_task(const Preprocessing& preprocessing, const LabelScheme& scheme,
-               const std::vector<Region>& regions);
-
-// The parts of a task. They refuse one that is not of the four modalities and the three nested regions.
-Preprocessing preprocessing_of(const Task& task, const Spacing& spacing);
-LabelScheme scheme_of(const Task& task);
-std::vector<Region> regions_of(const Task& task);
-
-// How the lesion-wise scores tell one lesion from another.
-struct LesionRules {
-  int dilations = 3;           // parts of the truth that meet after so many are one lesion
-  double negligible_mm3 = 50;  // lesions of this size or less are not scored
-};
-
-// The preset of one BraTS challenge.
-struct Edition {
-  std::string_view name;
-  std::string_view labels;  // as LabelScheme::parse reads them
-  LesionRules lesions;
-
-  LabelScheme scheme() const { return LabelScheme::parse(labels); }
-};
-
-// By a name such as "glioma-2023". Refuses an unknown one, and lists the others.
-const Edition& find_edition(std::string_view name);
 
 }  // namespace gyrus

@@ -1,1 +1,1 @@
-gyrus_layer(diagnostics PUBLIC gyrus_optim PRIVATE OpenMP::OpenMP_CXX)
+gyrus_layer(diagnostics PUBLIC gyrus_optim gyrus_all_models PRIVATE OpenMP::OpenMP_CXX)

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "nn/models/dense_net.h"
-#include "nn/models/resnet.h"
-#include "nn/models/unet3d.h"
+#include "models/architecture.h"
 
 namespace gyrus {
 namespace {
@@ -27,16 +25,6 @@ Tensor label_per_image(Tensor images, WorkloadRun& run, WorkloadRun::Draw draw) 
   return run.labels(images.graph(), {images.shape().n, 1, 1, 1}, DType::kI32, draw);
 }
 
-Loss cross_entropy(Tensor logits, WorkloadRun& run, op::PixelLoss settings = {}) {
-  return pixel_loss(logits, targets_for(logits, run), settings);
-}
-
-LossOfImages multiscale(ParameterList& list) {
-  return [net = MultiScaleNet(list, {})](Tensor images, WorkloadRun& run) {
-    return cross_entropy(net(images), run);
-  };
-}
-
 LossOfImages mil(ParameterList& list) {
   return [net = MultiScaleNet(list, {})](Tensor images, WorkloadRun& run) {
     return mil_loss(net(images), label_per_image(images, run, a_quarter_positive<4>), {.pool = 10});
@@ -45,7 +33,8 @@ LossOfImages mil(ParameterList& list) {
 
 LossOfImages classifier(ParameterList& list) {
   return [net = ResNetClassifier(list, {}, 1)](Tensor images, WorkloadRun& run) {
-    return cross_entropy(net(images), run);
+    const Tensor logits = net(images);
+    return pixel_loss(logits, targets_for(logits, run));
   };
 }
 
@@ -57,32 +46,35 @@ LossOfImages resnet50(ParameterList& list) {
   };
 }
 
-LossOfImages compact(ParameterList& list) {
-  return [net = DenseNet(list, DenseNetConfig::compact())](Tensor images, WorkloadRun& run) {
-    return cross_entropy(net(images).logits, run, {.dice_weight = 1});
+// An architecture's step with its default loss. One that sets itself up does so for cubic voxels on a CPU.
+Workload workload_of(const Architecture& architecture) {
+  const BenchmarkStep& step = architecture.benchmark;
+  const auto declare = [architecture](ParameterList& list) -> LossOfImages {
+    const BenchmarkStep& own = architecture.benchmark;
+    NetworkShape shape{std::max(own.inputs, architecture.least_inputs), own.outputs};
+    if (architecture.plan != nullptr)
+      shape.plan = architecture.plan({{own.size.width, own.size.height, own.size.depth}, {1, 1, 1}});
+    return [architecture, forward = architecture.build(list, shape)](Tensor images, WorkloadRun& run) {
+      const NetworkOutput output = forward(images);
+      const bool is_exclusive = architecture.benchmark.is_exclusive;
+      const Tensor targets = is_exclusive ? run.one_hot_labels(images.graph(), output.logits.shape())
+                                          : targets_for(output.logits, run);
+      return segmentation_loss(output, targets, architecture.defaults.objective, is_exclusive);
+    };
   };
-}
-
-template <DenseNetConfig (*Config)()>
-LossOfImages deepscan(ParameterList& list) {
-  return [net = DenseNet(list, Config())](Tensor images, WorkloadRun& run) {
-    const DenseNetOutput output = net(images);
-    return uncertainty_loss(output.logits, output.flip_logits, targets_for(output.logits, run));
-  };
-}
-
-LossOfImages unet3d(ParameterList& list) {
-  const op::PerAxis<1> halved{2, 2, 2};
-  const UNetConfig config{.inputs = 1,
-                          .outputs = 3,
-                          .levels = {{.width = 16},
-                                     {.width = 32, .stride = halved},
-                                     {.width = 64, .stride = halved},
-                                     {.width = 128, .stride = halved}}};
-  return [net = UNet3d(list, config)](Tensor images, WorkloadRun& run) {
-    const Tensor logits = net(images);
-    return softmax_pixel_loss(logits, run.one_hot_labels(logits.graph(), logits.shape()), {.dice_weight = 1});
-  };
+  const bool is_3d = architecture.input == InputForm::kPatches;
+  return {.name = architecture.name,
+          .height = step.size.height,
+          .width = step.size.width,
+          .channels = architecture.slices * std::max(step.inputs, architecture.least_inputs),
+          .cpu_batch = step.cpu_batch,
+          .gpu_batch = step.gpu_batch,
+          .declare = declare,
+          .side_multiple = architecture.size_multiple,
+          .least_side = architecture.size_multiple,
+          .depth = !is_3d                ? 0
+                   : step.size.depth > 1 ? step.size.depth
+                                         : 2 * architecture.size_multiple};
 }
 
 std::vector<float> draw_one_hot(const Shape& shape, Random& random) {
@@ -99,16 +91,34 @@ std::string Workload::size_text() const {
 }
 
 const std::vector<Workload>& workloads() {
-  static const std::vector<Workload> all{
-      {"multiscale", 176, 144, 3, 32, 32, multiscale, 16, 16},
-      {"mil", 176, 144, 3, 32, 32, mil, 16, 48},
-      {"classifier", 176, 144, 3, 32, 32, classifier},
-      {"resnet50", 224, 224, 3, 16, 256, resnet50},
-      {"compact", 192, 192, 20, 4, 32, compact, 2, 2},
-      {"deepscan", 192, 192, 20, 1, 8, deepscan<DenseNetConfig::deepscan>, 2, 2},
-      {"deepscan-deep", 192, 192, 20, 1, 8, deepscan<DenseNetConfig::deepscan_deep>, 4, 4},
-      {"unet3d", 48, 32, 1, 2, 2, unet3d, 8, 8, 32},
-  };
+  static const std::vector<Workload> all = [] {
+    // The steps that no segmentation model takes.
+    std::vector<Workload> list{{.name = "mil",
+                                .height = 176,
+                                .width = 144,
+                                .channels = 3,
+                                .cpu_batch = 32,
+                                .gpu_batch = 32,
+                                .declare = mil,
+                                .side_multiple = 16,
+                                .least_side = 48},
+                               {.name = "classifier",
+                                .height = 176,
+                                .width = 144,
+                                .channels = 3,
+                                .cpu_batch = 32,
+                                .gpu_batch = 32,
+                                .declare = classifier},
+                               {.name = "resnet50",
+                                .height = 224,
+                                .width = 224,
+                                .channels = 3,
+                                .cpu_batch = 16,
+                                .gpu_batch = 256,
+                                .declare = resnet50}};
+    std::ranges::transform(architectures(), std::inserter(list, list.begin()), workload_of);
+    return list;
+  }();
   return all;
 }
 

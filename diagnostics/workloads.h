@@ -19,7 +19,7 @@ struct Workload {
   int height, width, channels;  // of the images
   int cpu_batch, gpu_batch;
   // Declares the network, and returns the function from a batch of images to its loss.
-  std::function<Loss(Tensor images, WorkloadRun&)> (*declare)(ParameterList&);
+  std::function<std::function<Loss(Tensor images, WorkloadRun&)>(ParameterList&)> declare;
   int side_multiple = 1, least_side = 1;  // of the sides that the network takes
   int depth = 0;                          // of the images; 0 for a 2D network
 

@@ -1,2 +1,2 @@
-gyrus_layer(eval PUBLIC gyrus_models
+gyrus_layer(eval PUBLIC gyrus_all_models
             PRIVATE gyrus_diagnostics nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX deps::stb deps::deflate)

@@ -10,6 +10,9 @@ target_link_libraries(small_network PRIVATE gyrus::optim)
 add_executable(segment_case segment_case.cpp)
 target_link_libraries(segment_case PRIVATE gyrus::eval)
 
+add_executable(gyrus_with_residual new_network.cpp)
+target_link_libraries(gyrus_with_residual PRIVATE gyrus::program)
+
 add_executable(new_op new_op/main.cpp new_op/swish_cpu.cpp)
 target_link_libraries(new_op PRIVATE gyrus::diagnostics)
 

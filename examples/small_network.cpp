@@ -1,8 +1,5 @@
 // Teaches three layers to find a faint disc in noise.
-#include "base/random.h"
-#include "kernels/open_device.h"
-#include "nn/layers.h"
-#include "optim/training_step.h"
+#include <gyrus/training.h>
 
 using namespace gyrus;
 

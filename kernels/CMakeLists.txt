@@ -4,11 +4,7 @@ if(GYRUS_UNSANITIZED_KERNELS) # see scripts/sanitize
   target_compile_options(gyrus_kernels PRIVATE -O3 -fno-sanitize=all)
 endif()
 
-# Kernels register themselves and nothing names them, so the linker must be told to keep them.
-add_library(gyrus_all_kernels INTERFACE)
-target_link_options(gyrus_all_kernels INTERFACE
-                    "LINKER:--whole-archive,$<TARGET_FILE:$<TARGET_NAME:gyrus_kernels>>,--no-whole-archive")
-target_link_libraries(gyrus_all_kernels INTERFACE gyrus_kernels)
+gyrus_keep_registrations(all_kernels kernels)
 
 if(GYRUS_CUDA)
   add_subdirectory(cuda)

@@ -8,21 +8,20 @@
 // The ops that assemble a batch from volumes. Arrays of these structs travel as bytes.
 namespace gyrus::op {
 
-// The most that a voxel has. One load fetches them all.
-inline constexpr int kVoxelChannels = 4;
-inline constexpr int kMaxTargets = 5;
+inline constexpr int kMostChannels = 32;
+inline constexpr int kMostOverlappingTargets = 32;
 inline constexpr int kMaxPools = 4;
 
 // Where one volume lies. Its x runs fastest.
 struct VolumeEntry {
   const std::int16_t* voxels;  // (z, y, x, channel), starting on 8 bytes
-  const std::uint8_t* labels;
+  const std::uint8_t* labels;  // (z, y, x), as in base/voxel_encoding.h
   std::int32_t size[3];
   std::int32_t channels;
   float tag;  // the value of the optional constant channel
 };
 
-// The volume's axes along an image's columns and rows, for slices across `normal`.
+// The volume's axes along an image's columns and rows, for slices across the axis `normal`.
 GYRUS_HD int column_axis(int normal) { return normal == 0 ? 1 : 0; }
 GYRUS_HD int row_axis(int normal) { return normal == 2 ? 1 : 2; }
 
@@ -30,29 +29,34 @@ GYRUS_HD int row_axis(int normal) { return normal == 2 ? 1 : 2; }
 struct Anchor {
   std::int32_t volume = 0;
   std::int32_t normal = 2;
-  std::int32_t slice = 0;
+  std::int32_t slice = 0;   // of a 3D patch with depth D, its slice number D / 2
   float centre[2] = {};     // the voxel under the pivot
   float pivot[2] = {};      // pixels from the middle of the image; flips and turns leave it in place
   float scale[2] = {1, 1};  // voxels per pixel
-  std::int32_t top_k = -1;  // the slice's weak label: 0 is clear, K > 0 is tumour, -1 is none
+  std::int32_t top_k = -1;  // the slice's weak label: 0 is negative, K > 0 is positive, -1 is none
 };
 
-// An anchor with its augmentation.
+// An anchor with its augmentation. A channel's value x becomes gain * x + shift.
 struct Crop {
   Anchor anchor;
-  float turn[2][2] = {{1, 0}, {0, 1}};  // applied to a pixel's offset from the pivot
-  float gain[kVoxelChannels] = {1, 1, 1, 1};
-  float shift[kVoxelChannels] = {};
+  // Applied to a pixel's offset from the pivot, as (column, row, depth). 2D crops use the first two.
+  float turn[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+  float gain[kMostChannels], shift[kMostChannels] = {};
+
+  GYRUS_HD Crop(const Anchor& place = {}) : anchor(place) {  // NOLINT(google-explicit-constructor)
+    for (float& factor : gain) factor = 1;
+  }
 };
 
-// Each is the largest change, drawn uniformly in both directions.
+// Each number is the largest change, drawn uniformly in both directions.
 struct Augmentation {
-  bool flip_columns = false, flip_rows = false;
+  bool mirrors[3] = {};  // along the volume's x, y and z
   float warp_share = 0;  // of samples that turn and zoom; the others stay as sharp as in prediction
-  float rotation = 0;    // radians
+  float rotation = 0;    // radians, in the plane of the slices
   float zoom = 0;        // share of the size
   float jitter = 0;      // whole pixels
   float gain = 0, shift = 0;
+  float tilt = 0;  // radians, out of that plane: for 3D patches whose voxels are about cubic
 };
 
 // A run of anchors that gives `share` samples to every batch, in a new order on each pass.
@@ -74,25 +78,31 @@ struct DrawCrops {
   BatchPart part;
 };
 
-// crops, volumes -> images (n, h, w, depth * (channels + tagged))
+// crops, volumes -> images (n, d, h, w, slices * (channels + tagged))
+// With d = 1 these are 2D images, interpolated bilinearly. Otherwise they are 3D patches, and trilinear.
 struct CropImages {
   static constexpr std::string_view kName = "batch.images";
-  int depth = 1;        // adjacent slices, centred on the anchor's
-  int modalities = 1;   // stored channels in use
-  int channels = 1;     // per slice; modalities repeat to fill them
-  bool tagged = false;  // each slice ends with the volume's tag
+  int slices = 1;           // adjacent ones that a 2D image holds as channels, centred on the anchor's
+  int stored_channels = 1;  // of the volumes
+  int channels = 1;         // per slice; the stored ones repeat to fill them
+  bool tagged = false;      // each slice ends with the volume's tag
   float scale = 1;
   bool on_host = false;  // the volumes and their entries are in the host's memory
 };
 
-// crops, volumes -> targets (n, h / cell, w / cell, c): the share of each cell that has a label
-// bit, or -1 where that is unknown
+// crops, volumes -> targets (n, d, h / cell, w / cell, c): the share of each cell that belongs to each
+// channel, or -1 where that is unknown
 struct CropTargets {
   static constexpr std::string_view kName = "batch.targets";
   int cell = 1;
-  std::uint8_t bits[kMaxTargets] = {};  // 0: this channel is unknown everywhere
-  bool brain_only = false;
-  bool on_host = false;  // as above
+  // If set, channels_of[label] is the number of the label's one channel, and channel 0 is the background.
+  // Otherwise it has a bit for each of its channels.
+  bool is_exclusive = false;
+  std::uint32_t channels_of[256] = {};
+  std::uint32_t never_known = 0;  // bits of the channels that the labels say nothing about
+  std::uint32_t needs_class = 0;  // and of those that kAnyForeground leaves open
+  bool is_inside_only = false;    // cells that are not kInside are unknown
+  bool on_host = false;           // as above
 };
 
 }  // namespace gyrus::op

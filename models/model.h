@@ -6,41 +6,36 @@
 #include <vector>
 
 #include "data/preparation/scan.h"
-#include "eval/scoring/components.h"
+#include "models/architecture.h"
 #include "nn/arrays.h"
-#include "nn/models/resnet.h"
 
 namespace gyrus {
 
-enum class Net : std::uint8_t { kCompact, kMultiscale, kDeepscan, kDeepscanDeep };
-
-std::string_view name(Net net);
-Net parse_net(std::string_view text);
+// The most that post-processing removes: so much suits gliomas.
+inline constexpr double kSmallComponentMm3 = 400;
 
 // Everything but the weights that prediction needs.
 struct ModelSpec {
-  Net net = Net::kCompact;
-  ResNetVariant variant = ResNetVariant::kKerasOld;  // of the multi-scale net
-  float input_scale = 1;                             // from z-scores to the range that the weights expect
-  Preprocessing preprocessing;
+  const Architecture* architecture = nullptr;
+  NetworkPlan plan;
+  Task task;
+  float input_scale = 1;  // from z-scores to the range that the weights expect
+
   bool takes_grade = false;            // as a constant input channel
   Grade only_grade = Grade::kUnknown;  // if it was trained on one grade alone
-
-  LabelScheme scheme;           // of the masks that it learnt from
-  std::vector<Region> regions;  // that it was trained to mark
-  bool knows_flips = false;     // the flip logits were trained
-
-  bool has_explicit_scheme = false;                 // from --labels, so predictions are written in it
+  bool knows_flips = false;            // the flip logits were trained
+  bool is_sided = false;               // some target keeps to the left or the right, so no image is mirrored
+  bool has_explicit_scheme = false;    // the user gave its labels, so predictions are written in them
   double smallest_lesion_mm3 = kSmallComponentMm3;  // post-processing removes parts that are smaller
+  float least_peak_logit = 0;                       // and a whole mask whose logits stay under this
 
   // The images that it or a model before it learnt from or was chosen on.
   Content seen;
   // All that a file of format 1 has in their place. They are never written.
   std::set<std::string> seen_cases, seen_patients;
 
-  Task task() const { return make_task(preprocessing, scheme, regions); }
-  // Its regions, less enhancing tumour if it has no T1ce: only the contrast agent shows that.
-  std::vector<Region> reported_regions() const;
+  // The axes (x, y, z) along which a mirror image is as good as the image.
+  std::array<bool, 3> mirrors() const;
 
   // These need Case::content. Another visit of the patient counts as seen.
   void add_seen(const Case& scan_case);
@@ -63,6 +58,9 @@ void write_model(const Path& path, const Model& model);
 Model read_model(const Path& path);
 
 std::string describe_as_json(const ModelSpec& spec);
+
+// The plan in such a description, if it is of a 3D network.
+std::optional<NetworkPlan> plan_from_json(const std::string& description);
 
 // Changes whenever a value does.
 std::uint32_t checksum(const Arrays& arrays);

@@ -1,48 +1,44 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
-#include "data/sampling/anchors.h"
 #include "models/model.h"
-#include "nn/models/dense_net.h"
 
 namespace gyrus {
 
-// What the multi-scale net's MIL pool sees of its image.
-inline constexpr Framing kMultiscaleFraming{.height = 176, .width = 144, .box_height = 160, .box_width = 120};
-
-// A model's network, with what it needs of MRI: how its images are made and what its logits mean.
+// A model's network, joined to its task: how its images are made, and what its logits mean.
 class Network {
  public:
   explicit Network(const ModelSpec& spec);
 
   const ModelSpec& spec() const { return spec_; }
+  const Architecture& architecture() const { return *spec_.architecture; }
   const ParameterList& parameters() const { return parameters_; }
-  bool is_dense() const { return spec_.net != Net::kMultiscale; }
-
   const op::CropImages& image_form() const { return image_form_; }
-  // Pixels per logit, along each axis.
-  int cell() const { return is_dense() ? 1 : MultiScaleNet::kStride; }
-  // The label that each logit stands for.
-  const std::vector<LabelBit>& outputs() const { return outputs_; }
-  int output_of(Region region) const;
+  // The channels of one slice, the grade's included.
+  int inputs() const { return image_form_.channels + (image_form_.tagged ? 1 : 0); }
 
-  // The multi-scale net has no flip logits.
-  DenseNetOutput operator()(Tensor images) const { return forward_(images); }
+  // What each logit stands for. If the targets share a softmax, the first is the background.
+  const std::vector<Region>& outputs() const { return outputs_; }
+  int output_of(const Region& target) const;
+  // How the labels become a target for each logit.
+  op::CropTargets target_form() const;
+
+  NetworkOutput operator()(Tensor images) const { return forward_(images); }
 
  private:
   ModelSpec spec_;
   ParameterList parameters_;
   op::CropImages image_form_;
-  std::vector<LabelBit> outputs_;
-  std::function<DenseNetOutput(Tensor)> forward_;
+  std::vector<Region> outputs_;
+  Forward forward_;
 };
 
+// For the ResNet classifier that shares a multi-scale net's trunk.
 ResNetConfig resnet_config(const Network& network);
 
-// A parent's weights for a network of the same kind that takes other inputs. Inputs that the parent did not
-// have start with no effect.
-Arrays adapt_inputs(const Network& parent, Arrays arrays, const Network& child);
+// A parent's weights for a network of the same architecture with other inputs or outputs. Inputs that the
+// parent did not have start with no effect, and layers of another shape start afresh.
+Arrays adapt_weights(const Network& parent, Arrays arrays, const Network& child, std::uint64_t seed = 0);
 
 }  // namespace gyrus

@@ -21,10 +21,16 @@ struct DrawnCrops {
 Tensor crops_input(Graph& graph, int count);
 DrawnCrops draw_crops(Tensor anchors, Tensor step_state, const op::DrawCrops& settings);
 
-// `height` and `width` are the image's in both.
-Tensor crop_images(Tensor crops, const VolumeTensors& volumes, int height, int width,
-                   op::CropImages settings);
-Tensor crop_targets(Tensor crops, const VolumeTensors& volumes, int height, int width, int channels,
+// Pixels of a sample. Its depth is 1 in 2D.
+struct CropSize {
+  int height = 0, width = 0, depth = 1;
+
+  int pixels() const { return depth * height * width; }
+};
+
+Tensor crop_images(Tensor crops, const VolumeTensors& volumes, const CropSize& size, op::CropImages settings);
+// `size` is that of the images here too.
+Tensor crop_targets(Tensor crops, const VolumeTensors& volumes, const CropSize& size, int channels,
                     op::CropTargets settings);
 
 }  // namespace gyrus

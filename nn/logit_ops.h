@@ -6,7 +6,7 @@
 // Records the ops of kernels/logit_ops.h, which gather the logits of slices into a volume on the device.
 namespace gyrus {
 
-// External fp32 tensors of one shape, with a value for each voxel and region. `flips` may be absent.
+// External fp32 tensors of one shape, with a value for each voxel and target. `flips` may be absent.
 struct LogitSumTensors {
   Tensor weights, logits, flips;
 };

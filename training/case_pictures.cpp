@@ -6,12 +6,13 @@
 
 namespace gyrus {
 
-std::vector<CaptionedPng> picture_best_median_worst(std::vector<PicturedCase> cases) {
+std::vector<CaptionedPng> picture_best_median_worst(std::vector<PicturedCase> cases,
+                                                    const LabelScheme& scheme) {
   std::ranges::sort(cases, std::greater(), &PicturedCase::dice);
   std::vector<CaptionedPng> pictures;
   for (const auto& [rank, title] : ranks_to_picture(cases.size())) {
     const PicturedCase& shown = cases[rank];
-    pictures.push_back({draw_three_planes(make_backdrop(*shown.scan),
+    pictures.push_back({draw_three_planes(make_backdrop(*shown.scan), scheme,
                                           {{"truth", shown.scan->labels}, {"prediction", shown.predicted}}),
                         fmt::format("{}: {}, Dice {:.3f}", title, shown.name, shown.dice)});
   }

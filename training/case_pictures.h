@@ -20,6 +20,7 @@ struct CaptionedPng {
 };
 
 // Truth and prediction in three planes, for up to three of the cases.
-std::vector<CaptionedPng> picture_best_median_worst(std::vector<PicturedCase> cases);
+std::vector<CaptionedPng> picture_best_median_worst(std::vector<PicturedCase> cases,
+                                                    const LabelScheme& scheme);
 
 }  // namespace gyrus

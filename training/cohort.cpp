@@ -13,46 +13,49 @@ namespace {
 
 std::vector<Fold> make_splits(const ExperimentOptions& options, const std::vector<Case>& cases,
                               int default_folds) {
-  const int count = options.folds > 0 ? options.folds : default_folds;
-  if (!options.holdout.empty() || (count == 0 && options.splits.empty())) {
-    if (options.fold)
+  const int count = options.split.folds > 0 ? options.split.folds : default_folds;
+  if (!options.split.holdout.empty() || (count == 0 && options.split.splits.empty())) {
+    if (options.split.fold)
       throw InputError("--fold needs folds. Give --folds N or --splits FILE, and no --holdout");
-    return {{"", options.holdout.empty() ? Split{all_indices(cases), {}} : hold_out(options.holdout, cases)}};
+    return {{"", options.split.holdout.empty() ? Split{all_indices(cases), {}}
+                                               : hold_out(options.split.holdout, cases)}};
   }
 
   CaseIndices contoured = all_indices(cases);
   std::erase_if(contoured, [&](int i) { return !cases[i].has_mask(); });
-  const Folds folds = options.splits.empty() ? make_folds(cases, count, options.seed, contoured)
-                                             : read_folds(options.splits, cases);
-  if (options.fold && *options.fold >= folds.count) {
-    throw InputError("--fold {}: the folds are numbered 0 to {}", *options.fold, folds.count - 1);
+  const Folds folds = options.split.splits.empty() ? make_folds(cases, count, options.seed, contoured)
+                                                   : read_folds(options.split.splits, cases);
+  if (options.split.fold && *options.split.fold >= folds.count) {
+    throw InputError("--fold {}: the folds are numbered 0 to {}", *options.split.fold, folds.count - 1);
   }
   std::vector<Fold> result(folds.count);
   for (int k = 0; k < folds.count; ++k)
-    result[k] = {fmt::format("fold-{}", k), folds.split(k), options.fold.value_or(k) == k};
+    result[k] = {fmt::format("fold-{}", k), folds.split(k), options.split.fold.value_or(k) == k};
   return result;
 }
 
 }  // namespace
 
 Cohort::Cohort(const ExperimentOptions& options, int default_folds, bool is_format_1)
-    : data(open_dataset(options.data)),
-      scheme(mask_scheme(data, options.labels)),
+    : data(open_dataset(options.data.path,
+                        options.data.channels.empty() ? WantedChannels() : options.data.channels)),
+      scheme(options.data.labels ? *options.data.labels : mask_scheme(data)),
       every_case_(data.cases),
       is_format_1_(is_format_1) {
-  if (!options.slices.empty()) read_slice_notes(options.slices, options.slice_base, data.cases);
-  if (!options.cases.empty()) select_cases(data, options.cases);
+  if (!options.data.slices.empty())
+    read_slice_notes(options.data.slices, options.data.slice_base, data.cases);
+  if (!options.data.cases.empty()) select_cases(data, options.data.cases);
 
   std::vector<std::string> unlabelled;
   for (const Case& scan_case : data.cases) {
     if (!scan_case.has_mask() && !scan_case.slices && scan_case.mask_problems.empty())
       unlabelled.push_back(scan_case.id);
   }
-  if (!unlabelled.empty() && options.slices.empty()) {
+  if (!unlabelled.empty() && options.data.slices.empty()) {
     throw InputError(
         "{}: no mask was found for {}. Add the masks, label slices with --slices, or leave such cases "
         "out with --cases",
-        options.data.string(), join_few(unlabelled));
+        options.data.path.string(), join_few(unlabelled));
   }
   if (!unlabelled.empty())
     warn("nothing is learnt from cases with no mask and no slice labels: {}", join_few(unlabelled));
@@ -63,8 +66,9 @@ Cohort::Cohort(const ExperimentOptions& options, int default_folds, bool is_form
     return make_splits(options, cases, default_folds);
   };
   folds = split_(data.cases);
-  if (options.cache.empty()) return;
-  cache.emplace(options.cache, static_cast<std::uint64_t>(std::min(options.cache_limit * 1e9, 1e18)));
+  if (options.data.cache.empty()) return;
+  cache.emplace(options.data.cache,
+                static_cast<std::uint64_t>(std::min(options.data.cache_limit * 1e9, 1e18)));
   if (options.dry_run) cache = cache->without_eviction();
 }
 
@@ -82,7 +86,7 @@ void Cohort::load(const Preprocessing& preprocessing) {
     scan_case.other_visits.merge(Content(by_patient[lower_case(scan_case.patient)]));
 }
 
-void Cohort::find_other_visits(const std::vector<Modality>& modalities) {
+void Cohort::find_other_visits(const std::vector<std::string>& modalities) {
   if (every_case_.size() > data.cases.size()) add_other_visits(data.cases, every_case_, modalities);
 }
 

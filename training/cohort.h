@@ -32,7 +32,7 @@ struct Cohort {
   // Also gives the cases their content, and splits them again if some turn out to be copies.
   void load(const Preprocessing& preprocessing);
   // Gives the cases the content of their patients' visits that --cases has left out too.
-  void find_other_visits(const std::vector<Modality>& modalities);
+  void find_other_visits(const std::vector<std::string>& modalities);
 
   std::vector<Example> examples(const CaseIndices& indices) const;
   CaseIndices of_grade(const CaseIndices& indices, Grade grade) const;

@@ -6,81 +6,33 @@
 #include "base/memory.h"
 #include "data/layouts/case_names.h"
 #include "data/parallel.h"
+#include "data/preparation/scan_statistics.h"
 #include "data/tables/text.h"
 #include "diagnostics/step_check.h"
 #include "diagnostics/trials.h"
-#include "training/starting_model.h"
+#include "eval/scoring/components.h"
 
 namespace gyrus {
 namespace {
 
 // What can be refused before any scan is read.
 const ExperimentOptions& checked(const ExperimentOptions& options, ProcessGroup& group,
-                                 const Experiment::Kind& kind) {
-  if (kind.needed_grades.size() > 1 && options.batch > 0 && options.batch < kind.least_batch() * group.size) {
+                                 const ExperimentKind& kind) {
+  if (kind.needed_grades.size() > 1 && options.model.batch > 0 &&
+      options.model.batch < kind.least_batch() * group.size) {
     throw InputError(
         "--batch {} is too small to hold tumour and other samples of both grades. Use at least {}",
-        options.batch, kind.least_batch() * group.size);
+        options.model.batch, kind.least_batch() * group.size);
   }
-  const std::string work = fmt::format("{} {} {}", options.shard, options.fold.value_or(-1), options.dry_run);
+  const Shard shard = options.split.shard.value_or(Shard{0, 0});
+  const std::string work =
+      fmt::format("{}/{} {} {}", shard.index, shard.count, options.split.fold.value_or(-1), options.dry_run);
   if (group.from_leader(work) != work)
     throw InputError(
         "processes that train together need the same --fold, --shard and --dry-run. Add --alone if each has "
         "its own work");
   if (group.leads() && !options.dry_run) require_writable_folder(options.out);
   return options;
-}
-
-// A model takes heads with their skulls only if a fair share of its cases are such.
-void settle_anatomy(const Cohort& cohort, Preprocessing& preprocessing) {
-  std::vector<std::string> heads;
-  for (std::size_t i = 0; i < cohort.scans.size(); ++i) {
-    if (cohort.scans[i].has_skull) heads.push_back(cohort.data.cases[i].id);
-  }
-  if (5 * heads.size() >= cohort.scans.size()) preprocessing.anatomy = Anatomy::kHead;
-  if (heads.empty() || preprocessing.anatomy == Anatomy::kHead) return;
-  throw InputError(
-      "{}: unlike the other cases, these are not skull-stripped: {}. Strip them, or leave them out with "
-      "--cases",
-      cohort.data.source.string(), join_few(heads));
-}
-
-// A new model holds no names, so those that a parent of format 1 has seen pass on as content, or not at all.
-void inherit_seen_cases(const Cohort& cohort, ModelSpec& spec) {
-  std::set<std::string> absent = spec.seen_cases;
-  for (const Case& scan_case : cohort.data.cases) {
-    if (spec.has_seen(scan_case)) spec.add_seen(scan_case);
-    absent.erase(scan_case.id);
-  }
-  if (absent.empty()) return;
-  warn(
-      "the parent has only the names of its training cases, and {} are not among these. The new model will "
-      "not know those as seen",
-      absent.size());
-}
-
-Model load_inputs(const ExperimentOptions& options, Cohort& cohort, const Experiment::Kind& kind,
-                  bool is_format_1) {
-  if (!kind.needed_grades.empty()) cohort.require_grades(kind.needed_grades);
-  Model start = starting_model(options, cohort, kind.net, kind.injects_grade);
-  ModelSpec& spec = start.spec;
-  spec.knows_flips = choose_objective(options.loss, spec) == PixelObjective::kUncertainty;
-  if (!spec.seen.empty()) cohort.find_other_visits(spec.preprocessing.modalities);
-  Preprocessing reading = spec.preprocessing;
-  if (is_format_1) {
-    // It goes on with the very voxels that it began with.
-    spec.preprocessing.normalisation = Normalisation::kWithRim;
-    reading.normalisation = Normalisation::kNonZero;
-  } else {
-    spec.regions = spec.reported_regions();
-    if (spec.regions.empty())
-      throw InputError("the labels mark only enhancing tumour, which only T1ce shows. Add it");
-  }
-  reading.anatomy = is_format_1 ? Anatomy::kAny : Anatomy::kHead;
-  cohort.load(reading);
-  if (!is_format_1) settle_anatomy(cohort, spec.preprocessing);
-  inherit_seen_cases(cohort, spec);
-  return start;
 }
 
 // Empty if it is sound.
@@ -117,7 +69,7 @@ Stage stand_in_stage(const Trainer& trainer, const Cohort& cohort) {
   const Scan& scan = cohort.scans[0];
   std::vector<Example> examples{{scan, Grade::kUnknown}};
   std::vector<std::uint8_t> clear = scan.labels.to_vector();
-  for (std::uint8_t& label : clear) label &= kBrain;
+  for (std::uint8_t& label : clear) label &= kInside;
   examples[0].labels = std::move(clear);
   return trainer.pixel_stage(examples, 0, all_fit ? Placement::kWhereTheyFit : Placement::kOnHost);
 }
@@ -132,19 +84,26 @@ int steps_within(double seconds, double scans, const Pace& pace) {
 }
 
 Experiment::Experiment(const ExperimentOptions& given, const Compute& on, ProcessGroup& with,
-                       const Kind& kind)
-    : kind_(kind),
-      is_format_1_(read_earlier_run(given, with).is_format_1),
-      options(checked(given, with, kind)),
+                       const ExperimentKind& kind, Stopwatch clock)
+    : Experiment(
+          given, on, with, kind, clock,
+          load_inputs(checked(given, with, kind), kind, read_earlier_run(given, with), on.device->is_gpu())) {
+}
+
+Experiment::Experiment(const ExperimentOptions& given, const Compute& on, ProcessGroup& with,
+                       ExperimentKind kind, Stopwatch clock, Inputs inputs)
+    : options(given),
       compute(on),
       group(with),
-      shard(parse_shard(options.shard)),
-      cohort(options, kind.folds, is_format_1_),
-      assignment(cohort.folds, shard),
-      start(load_inputs(options, cohort, kind, is_format_1_)),
-      folder(options, cohort, start, group, is_format_1_),
-      recipe(settle_recipe()) {
-  require_step_matches_cpu(name(start.spec.net), compute);
+      cohort(std::move(inputs.cohort)),
+      start(std::move(inputs.start)),
+      folder(options, cohort, start, group, inputs.is_format_1),
+      assignment(cohort.folds, {}),
+      clock_(clock),
+      kind_(std::move(kind)),
+      is_format_1_(inputs.is_format_1) {
+  recipe = settle_recipe();
+  require_step_matches_cpu(start.spec.architecture->name, compute);
 }
 
 StepMemory Experiment::memory_for(const Recipe& candidate) const {
@@ -155,8 +114,9 @@ StepMemory Experiment::memory_for(const Recipe& candidate) const {
 
 Recipe Experiment::settle_recipe() {
   const bool on_gpu = compute.device->is_gpu();
-  const int crop = start.spec.net == Net::kMultiscale ? 0 : folder.derived("crop", [&] {
-    return options.crop > 0 ? options.crop : default_crop(cohort.scans, on_gpu);
+  const int crop = start.spec.architecture->input != InputForm::kSliceCrops ? 0 : folder.derived("crop", [&] {
+    return options.model.crop > 0 ? options.model.crop
+                                  : default_crop(cohort.scans, *start.spec.architecture, on_gpu);
   });
   const int batch = folder.derived("batch", [&] { return choose_batch(crop); });
   if (batch % group.size != 0 || batch < kind_.least_batch() * group.size) {
@@ -180,8 +140,10 @@ int Experiment::choose_batch(int crop) const {
     const StepMemory needed = memory_for(make_recipe(options, start.spec, samples, crop));
     return on_gpu ? needed.device <= room && needed.host <= host_room : needed.device + needed.host <= room;
   };
-  const int wanted = options.batch > 0 ? std::max(options.batch / group.size, least)
-                                       : std::max(default_batch(start.spec.net, on_gpu), least);
+  const TrainingDefaults& defaults = start.spec.architecture->defaults;
+  const int wanted = options.model.batch > 0
+                         ? std::max(options.model.batch / group.size, least)
+                         : std::max(on_gpu ? defaults.gpu_batch : defaults.cpu_batch, least);
 
   // From below, since a step that is far too large cannot even be planned.
   int fitting = std::min(wanted, 64);
@@ -195,81 +157,92 @@ int Experiment::choose_batch(int crop) const {
         "smaller net",
         least * group.size, room >> 20);
   }
-  if (options.batch > 0 && fitting < wanted) {
+  if (options.model.batch > 0 && fitting < wanted) {
     throw InputError("--batch {} does not fit into the {} MB of memory that are free. --batch {} does",
-                     options.batch, room >> 20, fitting * group.size);
+                     options.model.batch, room >> 20, fitting * group.size);
   }
-  return options.batch > 0 ? options.batch : fitting * group.size;
+  return options.model.batch > 0 ? options.model.batch : fitting * group.size;
 }
 
-Pace Experiment::measure_pace() const {
+Pace Experiment::measure_pace(double most_seconds) const {
   Trainer trainer(start, compute, recipe);
   const Stage stage = stand_in_stage(trainer, cohort);
   TrainingStep step(trainer.store(), stage.objective(), compute.fusion, group);
   constexpr double kMargin = 1.08;  // for checkpoints, reports, and a machine that slows under load
-  const double seconds = kMargin * time_step(step, std::min(options.minutes * 60 / 15, 30.0));
+  const double seconds = kMargin * time_step(step, std::min(options.budget.minutes * 60 / 15, most_seconds));
   return {.step = seconds, .scan = seconds * steps_per_scan()};
 }
 
 double Experiment::steps_per_scan() const {
   const Scan& scan = cohort.scans[0];
-  const double samples = Network(start.spec).is_dense()
-                             ? 1.2 * static_cast<double>(planes_of(scan, true).size() * scan.labels.size()) /
-                                   (recipe.framing.height * recipe.framing.width)
-                             : scan.size[kAxial];
+  const InputForm input = start.spec.architecture->input;
+  double samples = scan.size[kAxial];
+  if (input == InputForm::kSliceCrops)
+    samples = 1.2 * static_cast<double>(planes_of(scan, true).size() * scan.labels.size()) /
+              recipe.framing.pixels();
+  if (input == InputForm::kPatches)
+    samples = (start.spec.is_sided ? 1.0 : 2.0) *
+              static_cast<double>(count_windows(median_size(cohort.scans), recipe.framing));
   // A forward pass, with the work round it, costs a good third of a step.
   return samples / recipe.own_batch() * 0.4;
 }
 
 std::optional<TimeBudget> Experiment::budget_for_a_fold(int folds_left, int planned_steps,
                                                         double closing_scans) const {
-  if (options.minutes == 0 || !options.schedule.empty() || is_format_1_) return std::nullopt;
+  if (options.budget.minutes == 0 || !options.budget.schedule.empty() || is_format_1_) return std::nullopt;
   // A call that finds most folds finished does not give all of its time to the rest.
-  const double even_share = options.minutes * 60 / assignment.heaviest_load();
-  const double seconds =
-      std::clamp((options.minutes * 60 - clock_.seconds()) / folds_left, even_share / 2, even_share * 1.1);
+  const double even_share = options.budget.minutes * 60 / assignment.heaviest_load();
+  const double seconds = std::clamp((options.budget.minutes * 60 - clock_.seconds()) / folds_left,
+                                    even_share / 2, even_share * 1.1);
   return TimeBudget{seconds, planned_steps, closing_scans * steps_per_scan()};
 }
 
 std::string Experiment::describe_plan(const std::string& plan) const {
-  const Preprocessing& preprocessing = start.spec.preprocessing;
+  const Preprocessing& preprocessing = start.spec.task.preprocessing;
   const Spacing mm = preprocessing.spacing.value();
   std::string modalities;
-  for (const Modality modality : preprocessing.modalities) modalities += fmt::format("{}, ", name(modality));
+  for (const Channel& channel : preprocessing.channels) modalities += channel.name + ", ";
   const Split& first = cohort.folds[0].split;
   const std::string split = cohort.folds.size() > 1 ? fmt::format("in {} folds", cohort.folds.size())
                                                     : fmt::format("with {} held out", first.test.size());
   return fmt::format(
       "Data:    {} {}cases {}; {}{:g} x {:g} x {:g} mm\n"
+      "Labels:  {}\n"
       "Patients: {}\n"
       "Network: {}, {} parameters, on {} in {}\n"
-      "Plan:    {}; batches of {} x {} x {}{}",
+      "Plan:    {}; batches of {} x {}{} x {}{}",
       cohort.scans.size(), cohort.data.synthetic ? "synthetic " : "", split, modalities, mm[0], mm[1], mm[2],
-      describe_patients(cohort.data.cases), name(start.spec.net),
+      start.spec.task.scheme.text(), describe_patients(cohort.data.cases), start.spec.architecture->name,
       Network(start.spec).parameters().trainable_count(), compute.device->description(),
-      name_of(compute.precision), plan, recipe.batch, recipe.framing.height, recipe.framing.width,
-      group.size > 1 ? fmt::format(", shared by {} processes", group.size) : "");
+      name_of(compute.precision), plan, recipe.batch,
+      recipe.framing.depth > 1 ? fmt::format("{} x ", recipe.framing.depth) : "", recipe.framing.height,
+      recipe.framing.width, group.size > 1 ? fmt::format(", shared by {} processes", group.size) : "");
 }
 
-std::optional<int> Experiment::begin(const std::function<int()>& choose_steps,
-                                     const std::function<std::string(int)>& describe) {
-  const auto steps = [&] { return folder.derived("steps", choose_steps); };
-  if (const int planned = steps(); options.dry_run) {
+void Experiment::run(Protocol& protocol) {
+  const std::vector<ArmShare> arms = protocol.arms();
+  assignment = {cohort.folds, options.split.shard.value_or(Shard()), arms};
+  const auto settled_steps = [&] { return folder.derived("steps", [&] { return protocol.choose_steps(); }); };
+  if (const int planned = settled_steps(); options.dry_run) {
     const StepMemory needed = memory_for(recipe);
     if (group.leads())
       fmt::print("{}\nMemory:  {} MB for a step, and up to {} MB on the host for checkpoints\n",
-                 describe_plan(describe(planned)), needed.device >> 20, needed.host >> 20);
-    return std::nullopt;
+                 describe_plan(protocol.describe(planned)), needed.device >> 20, needed.host >> 20);
+    return;
   }
+  // A job that began a moment sooner may have settled other values, which then hold for this one too.
   folder.commit(assignment.names(), describe_arithmetic(compute, group));
   recipe = settle_recipe();
-  log_line(describe_plan(describe(steps())));
-  return steps();
-}
+  const int steps = settled_steps();
+  log_line(describe_plan(protocol.describe(steps)));
 
-int Experiment::leave_results() const {
-  inform("Shard {} is finished. When all are, the same command without --shard joins them", options.shard);
-  return 0;
+  for (const Fold& fold : cohort.folds) {
+    for (std::size_t arm = 0; arm < arms.size(); ++arm) {
+      if (assignment.has(fold, arm)) protocol.train(fold, arm, steps);
+    }
+  }
+  if (joins_results()) return protocol.conclude(steps);
+  inform("This shard is finished. When all are, the same command without --shard joins them");
 }
 
 void Experiment::require_unseen_tests() const {
@@ -279,7 +252,7 @@ void Experiment::require_unseen_tests() const {
       throw InputError(
           "{}: was trained on {}, which would be a test case. Leave out the cases that it has seen with "
           "--cases, or test on others with --holdout",
-          options.from.string(), cohort.data.cases[i].id);
+          options.model.from.string(), cohort.data.cases[i].id);
     }
   }
 }

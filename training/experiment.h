@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
-#include "training/run/assignment.h"
+#include "training/inputs.h"
+#include "training/protocol.h"
 #include "training/run/run_folder.h"
 #include "training/step_memory.h"
 #include "training/trainer.h"
@@ -20,43 +21,32 @@ struct Pace {
 // time.
 int steps_within(double seconds, double scans, const Pace& pace);
 
-// What `train`, `weak` and `grade` do before they train: check all input, load it and settle the recipe.
+// What `train`, `weak` and `grade` share: all input checked and loaded, the recipe, the run's folder, and the
+// loop over folds and arms.
 class Experiment {
  public:
-  struct Kind {
-    Net net;
-    int folds;  // if no option says
-    std::vector<Grade> needed_grades{};
-    bool injects_grade = false;  // into every model
-    bool trains_classifier = false;
+  // --minutes counts from the start of `clock`.
+  Experiment(const ExperimentOptions& options, const Compute& compute, ProcessGroup& group,
+             const ExperimentKind& kind, Stopwatch clock = {});
 
-    // For each process. Normalisation needs two samples, and it would cancel a grade that they all share.
-    int least_batch() const { return needed_grades.size() > 1 ? 4 : 2; }
-  };
-
-  Experiment(const ExperimentOptions& options, const Compute& compute, ProcessGroup& group, const Kind& kind);
+  // Settles the steps, says what will happen, writes config.json, locks this call's work and does it. A dry
+  // run only says so.
+  void run(Protocol& protocol);
 
   // Trains for a moment on a copy of the starting model.
-  Pace measure_pace() const;
+  Pace measure_pace(double most_seconds = 30) const;
   // The same work in steps, which needs no trial.
   double steps_per_scan() const;
   // For the next of `folds_left` folds, if it is to keep to --minutes by the clock.
   std::optional<TimeBudget> budget_for_a_fold(int folds_left, int planned_steps, double closing_scans) const;
   // A fold's part of what is left of --minutes; at least half is left, however long loading took.
   double seconds_for_a_fold() const {
-    return std::max(options.minutes * 60 - clock_.seconds(), options.minutes * 30) /
+    return std::max(options.budget.minutes * 60 - clock_.seconds(), options.budget.minutes * 30) /
            assignment.heaviest_load();
   }
 
-  // Settles the steps, says what will happen, writes config.json and locks this call's work. Gives the run's
-  // steps, which an earlier call may have chosen; or nothing, with nothing written, on a dry run.
-  std::optional<int> begin(const std::function<int()>& choose_steps,
-                           const std::function<std::string(int steps)>& describe);
-
   // Whether this process gathers the results of all jobs, once its own work is done.
-  bool joins_results() const { return group.leads() && options.shard.empty(); }
-  // For a process that does not: says how to go on. Returns the exit status.
-  int leave_results() const;
+  bool joins_results() const { return group.leads() && !options.split.shard; }
 
   // For experiments whose every score is meant to be held out.
   void require_unseen_tests() const;
@@ -70,27 +60,27 @@ class Experiment {
   // The model with these cases recorded as seen, and with the post-processing that suits their lesions.
   Model having_seen(Model model, const CaseIndices& seen) const;
 
- private:
-  Stopwatch clock_;
-  const Kind kind_;
-  const bool is_format_1_;
-
- public:
   const ExperimentOptions& options;
   const Compute& compute;
   ProcessGroup& group;
-  const Shard shard;
-  Cohort cohort;
-  Assignment assignment;  // an experiment with arms replaces it before it begins
+  const Cohort cohort;
   const Model start;
   RunFolder folder;
+  Assignment assignment;  // once it runs
   Recipe recipe;
 
  private:
+  Experiment(const ExperimentOptions& options, const Compute& compute, ProcessGroup& group,
+             ExperimentKind kind, Stopwatch clock, Inputs inputs);
+
   Recipe settle_recipe();
   int choose_batch(int crop) const;
   std::string describe_plan(const std::string& plan) const;
   StepMemory memory_for(const Recipe& candidate) const;
+
+  Stopwatch clock_;
+  ExperimentKind kind_;
+  bool is_format_1_;
 };
 
 }  // namespace gyrus

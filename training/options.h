@@ -1,47 +1,71 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/files.h"
-
-namespace gyrus {
+#include "models/architecture.h"
 
 // What `train`, `weak` and `grade` share. Zero or empty means that the value is derived or not used.
-struct ExperimentOptions {
-  Path data, out;
-  Path cases;
-  std::string labels;
-  Path slices;
+namespace gyrus {
+
+// Which cases, and how to read them.
+struct DataOptions {
+  Path path;
+  Path cases;  // a list of those to keep
+  std::optional<LabelScheme> labels;
+  std::vector<std::string> channels;
+  std::optional<Spacing> spacing;
+  Path slices;  // a table of slice labels
   std::optional<int> slice_base;
   Path cache;
   double cache_limit = 100;  // GB
+};
 
+// One of `count` calls that share an experiment's folds and arms.
+struct Shard {
+  int index = 0, count = 1;
+};
+
+// Which cases are tested on, and which part of the work this call does.
+struct SplitOptions {
   Path holdout, splits;
   int folds = 0;
   std::optional<int> fold;
+  std::optional<Shard> shard;
+};
 
-  std::string net;
-  Path weights, from;
-  std::string modalities;
-  std::vector<float> spacing;  // one value, or three
-
-  int steps = 0;
-  double minutes = 0;
-  double passes = 40;  // without --steps or --minutes
+// The network, what it starts from, and how it learns.
+struct ModelOptions {
+  const Architecture* architecture = nullptr;
+  Path weights;  // ImageNet's
+  Path from;     // an earlier run
   int batch = 0;
   int crop = 0;
   float rate = 0;
-  std::string loss;
+  std::optional<PixelObjective> objective;
+};
+
+// How long each fold trains.
+struct Budget {
+  int steps = 0;
+  double minutes = 0;    // for the whole call
+  double passes = 40;    // over the data, without either
+  std::string schedule;  // JSON: the steps that an earlier run took in its minutes, to repeat it
+};
+
+struct ExperimentOptions {
+  DataOptions data;
+  SplitOptions split;
+  ModelOptions model;
+  Budget budget;
+
+  Path out;
   std::uint64_t seed = 0;
   bool dry_run = false;
-
   int checkpoint_every = 0;  // steps; 0: by time
-  std::string schedule;      // JSON: the steps that an earlier run under --minutes took, to repeat it
-  std::string shard;         // I/N
   bool alone = false;        // whatever launched it
 
   // The command and each of its settings that shapes the result, as config.json records them.

@@ -2,69 +2,76 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+
+#include "data/preparation/scan_statistics.h"
 
 namespace gyrus {
 namespace {
 
 constexpr float kDegree = 3.14159265F / 180;
 
-float default_rate(const ExperimentOptions& options, Net net) {
-  const float from_random = net == Net::kCompact ? 1e-2F : 1e-3F;
-  return options.from.empty() && options.weights.empty() ? from_random : from_random * 0.3F;
+op::Augmentation augmentation_for(const ModelSpec& spec, int crop) {
+  const auto [mirrors_x, mirrors_y, mirrors_z] = spec.mirrors();
+  op::Augmentation most{.mirrors = {mirrors_x, mirrors_y, mirrors_z},
+                        .warp_share = 0.5F,
+                        .rotation = 15 * kDegree,
+                        .zoom = 0.1F,
+                        .jitter = crop > 0 ? static_cast<float>(crop) / 4 : 4,
+                        .gain = 0.15F,
+                        .shift = 0.15F};
+  if (spec.architecture->input != InputForm::kPatches) return most;
+  most.jitter = 0;  // random_patches has moved them
+  const Spacing& mm = spec.task.preprocessing.spacing.value();
+  if (std::ranges::max(mm) < 2 * std::ranges::min(mm)) most.tilt = most.rotation;
+  return most;
 }
 
 }  // namespace
 
-PixelObjective choose_objective(const std::string& loss, const ModelSpec& spec) {
-  const Net net = spec.net;
-  if (loss.empty() && spec.knows_flips) return PixelObjective::kUncertainty;
-  if (loss == "uncertainty" && net == Net::kMultiscale)
+PixelObjective choose_objective(std::optional<PixelObjective> wanted, const ModelSpec& spec) {
+  const Architecture& architecture = *spec.architecture;
+  if (wanted == PixelObjective::kUncertainty && !architecture.has_flip_logits)
     throw InputError("--loss uncertainty needs one of the dense nets");
-  if (loss == "bce" || (loss.empty() && net == Net::kMultiscale)) return PixelObjective::kCrossEntropy;
-  return loss == "dice" || (loss.empty() && net == Net::kCompact) ? PixelObjective::kDice
-                                                                  : PixelObjective::kUncertainty;
+  if (wanted == PixelObjective::kUncertainty && spec.task.is_exclusive())
+    throw InputError("--loss uncertainty is for sigmoids, and the labels {} share a softmax",
+                     spec.task.scheme.text());
+  if (wanted) return *wanted;
+  const PixelObjective usual =
+      spec.knows_flips ? PixelObjective::kUncertainty : architecture.defaults.objective;
+  return usual == PixelObjective::kUncertainty && spec.task.is_exclusive() ? PixelObjective::kDice : usual;
 }
 
-int default_crop(std::span<const Scan> scans, bool on_gpu) {
+int default_crop(std::span<const Scan> scans, const Architecture& architecture, bool on_gpu) {
   const float millimetres = on_gpu ? 160 : 96;
   const int pixels = static_cast<int>(std::lround(millimetres / std::ranges::min(scans[0].spacing) / 8)) * 8;
-  return std::clamp(pixels, 32, on_gpu ? 192 : 96);
-}
-
-int default_batch(Net net, bool on_gpu) {
-  const bool is_wide = net == Net::kDeepscan || net == Net::kDeepscanDeep;
-  if (on_gpu) return is_wide ? 8 : 32;
-  return is_wide ? 4 : 8;
+  const int largest = round_up(std::ranges::max(median_size(scans)), 8);  // more would be only padding
+  return round_up(std::clamp(std::min(pixels, largest), 32, on_gpu ? 192 : 96), architecture.size_multiple);
 }
 
 Recipe make_recipe(const ExperimentOptions& options, const ModelSpec& spec, int batch, int crop) {
-  const bool is_dense = spec.net != Net::kMultiscale;
-  if (crop % 4 != 0) throw InputError("--crop {}: must be a multiple of 4", crop);
-  // Slices in all three planes have no one way up; axial ones do.
-  const op::Augmentation augmentation{.flip_columns = true,
-                                      .flip_rows = is_dense,
-                                      .warp_share = 0.5F,
-                                      .rotation = 15 * kDegree,
-                                      .zoom = 0.1F,
-                                      .jitter = is_dense ? static_cast<float>(crop) / 4 : 4,
-                                      .gain = 0.15F,
-                                      .shift = 0.15F};
-  return {batch,
-          is_dense ? Framing{crop, crop} : kMultiscaleFraming,
-          options.rate > 0 ? options.rate : default_rate(options, spec.net),
-          choose_objective(options.loss, spec),
-          augmentation,
-          options.seed};
+  const Architecture& architecture = *spec.architecture;
+  if (const int multiple = std::lcm(4, architecture.size_multiple); crop % multiple != 0)
+    throw InputError("--crop {}: must be a multiple of {}", crop, multiple);
+  Framing framing = architecture.frame;
+  if (architecture.input == InputForm::kSliceCrops) framing = {{crop, crop}};
+  if (architecture.input == InputForm::kPatches) framing = {spec.plan.patch};
+  const ModelOptions& model = options.model;
+  const bool is_pretrained = !model.from.empty() || !model.weights.empty();
+  return {.batch = batch,
+          .framing = framing,
+          .rate = model.rate > 0 ? model.rate : architecture.defaults.rate * (is_pretrained ? 0.3F : 1),
+          .objective = choose_objective(model.objective, spec),
+          .augmentation = augmentation_for(spec, crop),
+          .seed = options.seed};
 }
 
 double steps_per_pass(const Recipe& recipe, std::span<const Example> examples) {
   double samples = 0;
   for (const Example& example : examples) {
-    const auto brain =
-        std::ranges::count_if(example.labels, [](std::uint8_t label) { return (label & kBrain) != 0; });
-    samples += recipe.framing.box_height > 0
-                   ? static_cast<double>(example.slices.size())
-                   : static_cast<double>(brain) / (recipe.framing.height * recipe.framing.width);
+    const auto inside = std::ranges::count_if(example.labels, is_inside);
+    samples += recipe.framing.box_height > 0 ? static_cast<double>(example.slices.size())
+                                             : static_cast<double>(inside) / recipe.framing.pixels();
   }
   return samples / recipe.batch;
 }

@@ -5,8 +5,6 @@
 
 namespace gyrus {
 
-enum class PixelObjective : std::uint8_t { kCrossEntropy, kDice, kUncertainty };
-
 // How a network is trained, apart from for how long.
 struct Recipe {
   int batch = 0;
@@ -22,17 +20,16 @@ struct Recipe {
   int own_batch() const { return batch / part.count; }
 };
 
-// Crops span a fixed length of the head, whatever the voxel size. A CPU learns most from many small steps,
+// Crops span a fixed length of the body, whatever the voxel size. A CPU learns most from many small steps,
 // while a GPU needs large ones to stay busy.
-int default_crop(std::span<const Scan> scans, bool on_gpu);
-int default_batch(Net net, bool on_gpu);
+int default_crop(std::span<const Scan> scans, const Architecture& architecture, bool on_gpu);
 
-// `loss` is the option: bce, dice, uncertainty, or empty for the model's own.
-PixelObjective choose_objective(const std::string& loss, const ModelSpec& spec);
+// The one that is `wanted`, or else the model's own.
+PixelObjective choose_objective(std::optional<PixelObjective> wanted, const ModelSpec& spec);
 
 Recipe make_recipe(const ExperimentOptions& options, const ModelSpec& spec, int batch, int crop);
 
-// The steps that show a network as many pixels as the examples have brain voxels or, for whole slices, as
+// The steps that show a network as many pixels as the examples have voxels inside or, for whole slices, as
 // many images as they have slices.
 double steps_per_pass(const Recipe& recipe, std::span<const Example> examples);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "data/preparation/intensities.h"
 #include "eval/prediction/find_models.h"
 #include "models/network.h"
 #include "weights/imagenet.h"
@@ -10,103 +11,156 @@
 namespace gyrus {
 namespace {
 
+bool has_channel(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::any_of(names, [&](const std::string& other) { return same_channel(name, other); });
+}
+
 // Those of `usual` that the data set has at all. A single case that lacks one is refused when it is loaded.
-std::vector<Modality> choose_modalities(const ExperimentOptions& options, const Dataset& data,
-                                        std::vector<Modality> usual) {
-  if (!options.modalities.empty()) return parse_modalities(options.modalities);
-  const auto is_absent = [&](Modality modality) {
-    return std::ranges::none_of(data.cases,
-                                [&](const Case& scan_case) { return scan_case.images.contains(modality); });
-  };
-  if (std::ranges::all_of(usual, is_absent)) return usual;
-  for (const Modality modality : usual) {
-    if (is_absent(modality)) warn("no case has {}, so the model will do without it", name(modality));
+std::vector<std::string> available(std::vector<std::string> usual, const Dataset& data) {
+  const auto is_absent = [&](const std::string& channel) { return !has_channel(data.channels, channel); };
+  if (std::ranges::all_of(usual, is_absent)) return {};
+  for (const std::string& channel : usual) {
+    if (is_absent(channel)) warn("no case has {}, so the model will do without it", channel);
   }
   std::erase_if(usual, is_absent);
   return usual;
 }
 
-Model read_parent(const ExperimentOptions& options) {
+std::vector<std::string> choose_channels(const DataOptions& options, const Cohort& cohort,
+                                         const ModelSpec& spec) {
+  const Dataset& data = cohort.data;
+  const bool is_of_brains = shows_brain_tumours(data.channels, cohort.scheme);
+  std::vector<std::string> chosen = options.channels;
+  // Files that only number their channels are matched by position, so the model keeps the data set's order.
+  const auto position = [&](const std::string& name) {
+    return std::ranges::find_if(data.channels, [&](const std::string& it) { return same_channel(it, name); });
+  };
+  if (!is_of_brains) std::ranges::stable_sort(chosen, {}, position);
+  if (chosen.empty()) chosen = available(spec.task.preprocessing.channel_names(), data);  // a parent's
+  if (!chosen.empty()) return chosen;
+  if (!is_of_brains) return data.channels;
+
+  Findings findings;
+  const std::vector<std::string> present = tumour_channels(data, findings);
+  findings.raise();
+  std::vector<std::string> usual(kModalities.begin(), kModalities.end());
+  if (spec.architecture->least_inputs == 3) std::erase(usual, "t1");  // the other three are its colours
+  chosen = available(usual, data);
+  return chosen.empty() ? present : chosen;
+}
+
+// A parent's channels keep their normalisation, as long as the task is of the same kind.
+void settle_channels(Preprocessing& preprocessing, const std::vector<std::string>& names,
+                     const Cohort& cohort) {
+  if (names.empty()) throw InputError("{}: has masks, but no images", cohort.data.source.string());
+  const bool is_of_brains = shows_brain_tumours(names, cohort.scheme);
+  if (!preprocessing.channels.empty() && preprocessing.is_of_brains() != is_of_brains)
+    preprocessing.channels.clear();
+  const std::vector<Channel> inherited = std::exchange(preprocessing.channels, {});
+  if (inherited.empty()) preprocessing.anatomy = is_of_brains ? Anatomy::kBrain : Anatomy::kAny;
+  if (is_of_brains) {
+    preprocessing.channels =
+        channels_named(names, inherited.empty() ? Normalisation::kInterior : inherited[0].normalisation);
+    return;
+  }
+  const std::vector<Case> training = pick(cohort.data.cases, cohort.folds[0].split.train);
+  for (const std::string& name : names) {
+    const auto own =
+        std::ranges::find_if(inherited, [&](const Channel& it) { return same_channel(it.name, name); });
+    preprocessing.channels.push_back(own != inherited.end() ? *own
+                                                            : plan_channel(name, training, cohort.scheme));
+  }
+}
+
+// Those of the scheme's regions that the network has outputs for.
+std::vector<Region> choose_targets(const Architecture& architecture, const LabelScheme& scheme) {
+  std::vector<Region> targets = scheme.regions;
+  if (!scheme.is_tumour || architecture.tumour_outputs == nullptr) return targets;
+  const std::vector<Region> outputs = architecture.tumour_outputs();
+  std::erase_if(targets, [&](const Region& region) { return std::ranges::count(outputs, region) == 0; });
+  if (targets.empty())
+    throw InputError("the {} net marks the {} tumour, which {} lacks", architecture.name, outputs[0].name(),
+                     scheme.text());
+  return targets;
+}
+
+// ImageNet's trunk under a new head. Its three colours are the first three channels.
+Arrays with_imagenet_trunk(ModelSpec& spec, const Path& file, std::uint64_t seed) {
+  ImageNetWeights imagenet = read_imagenet_weights(file);
+  spec.plan.variant = imagenet.config.variant;
+  spec.input_scale = z_score_scale(spec.plan.variant);
+  ModelSpec in_colour = spec;
+  std::vector<Channel>& channels = in_colour.task.preprocessing.channels;
+  channels.resize(std::min<std::size_t>(channels.size(), 3));
+  const Network parent(in_colour);
+  imagenet.arrays.merge(parent.parameters().initial_values(seed));
+  return adapt_weights(parent, std::move(imagenet.arrays), Network(spec));
+}
+
+}  // namespace
+
+std::optional<Model> read_parent(const ModelOptions& options) {
+  if (options.from.empty()) return std::nullopt;
   const std::vector<Path> files = find_models(options.from);
   if (files.size() > 1) {
     throw InputError("{}: holds {} models. Name one, such as {}", options.from.string(), files.size(),
                      files[0].parent_path().string());
   }
   Model parent = read_model(files[0]);
-  if (!options.net.empty() && parse_net(options.net) != parent.spec.net) {
-    throw InputError("{}: is a {} net, not {}. Leave --net out", files[0].string(), name(parent.spec.net),
-                     options.net);
+  if (options.architecture != nullptr && options.architecture != parent.spec.architecture) {
+    throw InputError("{}: is a {} net, not {}. Leave --net out", files[0].string(),
+                     parent.spec.architecture->name, options.architecture->name);
   }
   return parent;
 }
 
-void set_labels(ModelSpec& spec, const LabelScheme& scheme) {
-  spec.scheme = scheme;
-  spec.regions = scheme.regions();
-  if (spec.net != Net::kMultiscale) return;
-  if (!scheme.labels(Region::kWhole))
-    throw InputError("the multi-scale net marks the whole tumour, which {} lacks", scheme.text());
-  spec.regions = {Region::kWhole};
-}
-
-// ImageNet's trunk under a new head. Its three colours are the first three channels.
-Arrays with_imagenet_trunk(ModelSpec& spec, const Path& file, std::uint64_t seed) {
-  if (spec.net != Net::kMultiscale)
+ModelSpec choose_spec(const ExperimentOptions& options, const Cohort& cohort,
+                      const std::optional<Model>& parent, const Architecture* usual) {
+  if (usual == nullptr)
+    usual =
+        &find_architecture(shows_brain_tumours(cohort.data.channels, cohort.scheme) ? "compact" : "unet3d");
+  ModelSpec spec =
+      parent ? parent->spec
+             : ModelSpec{options.model.architecture != nullptr ? options.model.architecture : usual};
+  if (!options.model.weights.empty() && spec.architecture->name != "multiscale")
     throw InputError("--weights are for a ResNet. Add --net multiscale, or use --from");
-  ImageNetWeights imagenet = read_imagenet_weights(file);
-  spec.variant = imagenet.config.variant;
-  spec.input_scale = z_score_scale(spec.variant);
-  ModelSpec in_colour = spec;
-  std::vector<Modality>& modalities = in_colour.preprocessing.modalities;
-  modalities.resize(std::min<std::size_t>(modalities.size(), 3));
-  const Network parent(in_colour);
-  imagenet.arrays.merge(parent.parameters().initial_values(seed));
-  return adapt_inputs(parent, std::move(imagenet.arrays), Network(spec));
+
+  Preprocessing& preprocessing = spec.task.preprocessing;
+  settle_channels(preprocessing, choose_channels(options.data, cohort, spec), cohort);
+  if (options.data.spacing) preprocessing.spacing = options.data.spacing;
+  if (!preprocessing.spacing) preprocessing.spacing = median_spacing(cohort.data.cases);
+  preprocessing.upsamples_thick_slices = spec.architecture->input == InputForm::kPatches;
+
+  spec.has_explicit_scheme =
+      options.data.labels || (spec.has_explicit_scheme && spec.task.scheme == cohort.scheme);
+  spec.least_peak_logit = 0;  // a parent's belongs to its weights
+  spec.task.scheme = cohort.scheme;
+  spec.task.targets = choose_targets(*spec.architecture, cohort.scheme);
+  return spec;
 }
 
-}  // namespace
-
-Model starting_model(const ExperimentOptions& options, const Cohort& cohort, Net default_net,
+Model starting_model(ModelSpec spec, const ExperimentOptions& options, std::optional<Model> parent,
                      bool takes_grade) {
-  std::optional<Model> parent;
-  ModelSpec spec;
-  Preprocessing& preprocessing = spec.preprocessing;
-  if (options.from.empty()) {
-    spec.net = options.net.empty() ? default_net : parse_net(options.net);
-    preprocessing = {{kModalities.begin(), kModalities.end()}, median_spacing(cohort.data.cases)};
-    if (spec.net == Net::kMultiscale) std::erase(preprocessing.modalities, Modality::kT1);
-  } else {
-    parent = read_parent(options);
-    spec = parent->spec;
-  }
-  preprocessing.modalities = choose_modalities(options, cohort.data, preprocessing.modalities);
-  if (const std::vector<float>& mm = options.spacing; !mm.empty()) {
-    if (mm.size() == 2) throw InputError("--spacing takes one value or three");
-    preprocessing.spacing = mm.size() == 1 ? Spacing{mm[0], mm[0], mm[0]} : Spacing{mm[0], mm[1], mm[2]};
-  }
-  set_labels(spec, cohort.scheme);
-  spec.has_explicit_scheme = !options.labels.empty() || (parent && parent->spec.has_explicit_scheme &&
-                                                         parent->spec.scheme == spec.scheme);
-
   Arrays arrays;
   if (parent) {
     if (spec.takes_grade && !takes_grade)
       warn("the parent's grade input is dropped, as if all cases were LGG. `train --grade inject` keeps it");
     spec.takes_grade = spec.takes_grade && takes_grade;
     spec.only_grade = Grade::kUnknown;
-    arrays = adapt_inputs(Network(parent->spec), std::move(parent->arrays), Network(spec));
+    arrays = adapt_weights(Network(parent->spec), std::move(parent->arrays), Network(spec), options.seed);
+  } else if (options.model.weights.empty()) {
+    arrays = Network(spec).parameters().initial_values(options.seed);
   } else {
-    arrays = options.weights.empty() ? Network(spec).parameters().initial_values(options.seed)
-                                     : with_imagenet_trunk(spec, options.weights, options.seed);
+    arrays = with_imagenet_trunk(spec, options.model.weights, options.seed);
   }
-  Model model{spec, std::move(arrays)};
+  Model model{std::move(spec), std::move(arrays)};
   return takes_grade ? with_grade_input(std::move(model)) : model;
 }
 
 Model with_grade_input(Model model) {
   const Network before(model.spec);
   model.spec.takes_grade = true;
-  model.arrays = adapt_inputs(before, std::move(model.arrays), Network(model.spec));
+  model.arrays = adapt_weights(before, std::move(model.arrays), Network(model.spec));
   return model;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "data/tables/spreadsheet.h"
+#include "eval/prediction/confidence.h"
 #include "eval/scoring/metrics.h"
 #include "eval/scoring/statistics.h"
 #include "training/case_pictures.h"
@@ -25,11 +26,8 @@ void write_scores(const Path& file, const Cohort& cohort, const std::vector<Case
   Table table({"case", "progress", "seen", "region", "dice"});
   for (const CaseDice& result : scores) {
     for (const auto& [region, dice] : result.dice) {
-      table.add_row({cohort.data.cases[result.index].id,
-                     result.progress,
-                     result.is_seen ? 1 : 0,
-                     name(region),
-                     {dice, 9}});
+      table.add_row(
+          {cohort.data.cases[result.index].id, result.progress, result.is_seen ? 1 : 0, region, {dice, 9}});
     }
   }
   write_file(file, table.csv());
@@ -46,11 +44,12 @@ std::vector<CaseDice> read_scores(const Path& folder, const Cohort& cohort) {
   std::map<std::pair<int, int>, CaseDice> by_progress_and_case;
   for (const SheetRow& row : sheet.rows()) {
     const std::optional<int> index = find_case(unguard_csv_text(sheet.cell(row, "case")));
-    const std::optional<Region> region = find_region(sheet.cell(row, "region"));
-    if (!index || !region) throw InputError("{}: names no case and region of this run", sheet.where(row));
+    const std::string region = unguard_csv_text(sheet.cell(row, "region"));
+    if (!index || !cohort.scheme.has_region(region))
+      throw InputError("{}: names no case and region of this run", sheet.where(row));
     const CaseDice blank{*index, static_cast<int>(sheet.number(row, "progress")),
                          sheet.number(row, "seen") != 0};
-    by_progress_and_case.try_emplace({blank.progress, *index}, blank).first->second.dice[*region] =
+    by_progress_and_case.try_emplace({blank.progress, *index}, blank).first->second.dice[region] =
         sheet.number(row, "dice");
   }
   std::vector<CaseDice> scores;
@@ -67,7 +66,7 @@ bool has_final_scores(const TrainingJob& job, const Cohort& cohort) {
   if (!scores.empty() && !read_file(file, 1 << 28).ends_with('\n')) return false;
   return std::ranges::all_of(job.test, [&](int index) {
     return !can_be_scored(cohort.scans[index]) || std::ranges::any_of(scores, [&](const CaseDice& it) {
-      return it.index == index && it.progress == 100 && it.dice.size() == job.start.spec.regions.size();
+      return it.index == index && it.progress == 100 && it.dice.size() == job.start.spec.task.targets.size();
     });
   });
 }
@@ -86,13 +85,27 @@ Labellings score(Trainer& trainer, const Cohort& cohort, const TrainingJob& job,
         cohort.scans[index].keep(to_labels(cohort.scans[index], logits, job.start.spec));
     const bool is_seen = job.start.spec.has_seen(cohort.data.cases[index]);
     CaseDice& result = scores.emplace_back(CaseDice{index, progress, is_seen});
-    for (const Region region : job.start.spec.regions) {
-      result.dice[region] = count_overlap(cohort.scans[index].labels, labels, label_bit(region)).dice();
+    for (const Region& region : job.start.spec.task.targets) {
+      result.dice[region.name()] = count_overlap(cohort.scans[index].labels, labels, region).dice();
     }
     shown.update(std::ssize(predicted), std::ssize(job.test));
   }
   write_scores(job.folder / kScoresFile, cohort, scores);
   return predicted;
+}
+
+// Predicts a few of the training cases, to see how sure the model is of a real tumour.
+float calibrate(Trainer& trainer, const Cohort& cohort, const TrainingJob& job) {
+  std::vector<std::int64_t> tumour_voxels;
+  tumour_voxels.reserve(job.train.size());
+  for (const int index : job.train) tumour_voxels.push_back(foreground().count(cohort.scans[index].labels));
+  std::vector<float> peaks;
+  for (const int place : calibration_cases(tumour_voxels)) {
+    const int index = job.train[place];
+    const Logits logits = trainer.segmenter()(cohort.scans[index], cohort.data.cases[index].grade);
+    peaks.push_back(peak_logit(logits.values, job.start.spec.task.targets.size()));
+  }
+  return least_peak_logit(peaks);
 }
 
 // The final scores of the held-out cases or, if there are none, of those seen in training.
@@ -110,15 +123,16 @@ void add_overlays(Report& report, const Cohort& cohort, const std::vector<CaseDi
     cases.push_back({cohort.data.cases[result.index].id + (result.is_seen ? " (seen in training)" : ""),
                      result.mean(), &cohort.scans[result.index], predicted.at(result.index)});
   }
-  for (const CaptionedPng& picture : picture_best_median_worst(cases))
+  for (const CaptionedPng& picture : picture_best_median_worst(cases, cohort.scheme))
     report.picture(picture.png, picture.caption);
 }
 
 Report report_so_far(const TrainingJob& job, const TrainingLog& training_log, bool is_finished) {
   Report report(fmt::format("Training: {}", job.folder.string()));
-  report.paragraph(fmt::format(
-      "A {} net on {} cases: {} steps{}", name(job.start.spec.net), job.train.size(), training_log.steps(),
-      is_finished ? "." : fmt::format(" of about {}. Reload this page for more.", job.steps)));
+  report.paragraph(
+      fmt::format("A {} net on {} cases: {} steps{}", job.start.spec.architecture->name, job.train.size(),
+                  training_log.steps(),
+                  is_finished ? "." : fmt::format(" of about {}. Reload this page for more.", job.steps)));
   report.heading("Curve").chart(training_log.chart("Loss"));
   return report;
 }
@@ -129,6 +143,11 @@ double CaseDice::mean() const {
   double total = 0;
   for (const auto& entry : dice) total += entry.second;
   return total / static_cast<double>(dice.size());
+}
+
+double TrainingJob::closing_scans() const {
+  const bool is_calibrated = start.spec.task.preprocessing.is_of_brains();
+  return static_cast<double>(test.size() + (is_calibrated ? std::min(train.size(), kCalibrationCases) : 0));
 }
 
 void TrainingJob::keep_grade(const Cohort& cohort, Grade grade) {
@@ -148,9 +167,9 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   };
   if (experiment.is_finished(job.folder, has_scores)) return;
   job.start = experiment.having_seen(std::move(job.start), job.train);
-  const auto budget = job.folds_left > 0 ? experiment.budget_for_a_fold(job.folds_left, job.steps,
-                                                                        static_cast<double>(job.test.size()))
-                                         : std::nullopt;
+  const auto budget = job.folds_left > 0
+                          ? experiment.budget_for_a_fold(job.folds_left, job.steps, job.closing_scans())
+                          : std::nullopt;
   const bool leads = experiment.group.leads();
   Trainer trainer(job.start, experiment.compute, experiment.recipe);
   TrainingRun training_run(
@@ -180,6 +199,8 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   }
   if (!leads) return;
 
+  if (job.start.spec.task.preprocessing.is_of_brains() && !experiment.recipe.is_format_1)
+    job.start.spec.least_peak_logit = calibrate(trainer, cohort, job);
   const Labellings predicted = score(trainer, cohort, job, 100, scores);
   scores = read_scores(job.folder, cohort);  // with the digits that a resumed job has
   Report report = report_so_far(job, training_run.training_log(), true);
@@ -188,7 +209,7 @@ void run_job(const Experiment& experiment, TrainingJob job) {
     add_overlays(report, cohort, scores, predicted);
   }
   write_file(job.folder / kReportFile, report.html());
-  training_run.finish(trainer.store());
+  training_run.finish(trainer.store(), job.start.spec.least_peak_logit);
 }
 
 std::optional<std::vector<CaseDice>> finished_scores(const TrainingJob& job, const Cohort& cohort,
@@ -204,12 +225,12 @@ std::optional<std::vector<CaseDice>> finished_scores(const TrainingJob& job, con
 
 Table dice_table(const std::vector<CaseDice>& scores) {
   std::vector<std::string> columns{"Dice", "cases"};
-  for (const auto& entry : scores.at(0).dice) columns.emplace_back(name(entry.first));
+  for (const auto& entry : scores.at(0).dice) columns.push_back(entry.first);
   Table table(columns);
   const bool has_start = std::ranges::count(scores, 0, &CaseDice::progress) > 0;
   for (const bool seen : {false, true}) {
     for (const int progress : {0, 100}) {
-      std::map<Region, std::vector<double>> values;
+      NamedList<std::vector<double>> values;
       for (const CaseDice& result : scores) {
         if (result.is_seen != seen || result.progress != progress) continue;
         for (const auto& [region, dice] : result.dice) values[region].push_back(dice);
@@ -232,7 +253,7 @@ DistributionChart dice_chart(const Cohort& cohort, const std::vector<CaseDice>& 
                           .value_label = "Dice",
                           .range = AxisRange()};
   for (const auto& entry : scores.at(0).dice) {
-    Distribution& row = chart.rows.emplace_back(Distribution{std::string(name(entry.first))});
+    Distribution& row = chart.rows.emplace_back(Distribution{entry.first});
     for (const CaseDice& result : shown) {
       row.values.push_back(result.dice.at(entry.first));
       row.labels.push_back(cohort.data.cases[result.index].id);

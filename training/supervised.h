@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/named_list.h"
 #include "training/experiment.h"
 
 // Trains one model on one split and scores it, which `train` does for each fold and `grade` for each arm too.
@@ -14,7 +15,7 @@ struct CaseDice {
   int index = 0;       // in the cohort
   int progress = 100;  // per cent of training
   bool is_seen = false;
-  std::map<Region, double> dice;
+  NamedList<double> dice;  // by region
 
   double mean() const;
 };
@@ -29,6 +30,9 @@ struct TrainingJob {
   bool scores_start = false;
   std::function<void(const LineChart& curve)> on_refresh{};  // for a report of several jobs
   int folds_left = 0;  // this one included; if set, the job keeps to its share of --minutes by the clock
+
+  // The scans that it segments once it has trained.
+  double closing_scans() const;
 
   // Makes it a model of one grade, trained and tested on that grade's cases.
   void keep_grade(const Cohort& cohort, Grade grade);

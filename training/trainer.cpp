@@ -4,17 +4,6 @@
 #include <climits>
 
 namespace gyrus {
-namespace {
-
-// The bit that a logit learns, or 0 if the scheme does not label it.
-std::uint8_t target_bit(LabelBit output, const ModelSpec& spec) {
-  const bool is_labelled = output == kBrain || (output == kNecrosis && spec.scheme.labels_necrosis()) ||
-                           std::ranges::count(spec.regions, output, label_bit) > 0;
-  return is_labelled ? output : 0;
-}
-
-}  // namespace
-
 Stage::Stage(Device& device, const Network& network, const Recipe& recipe, std::span<const Example> examples,
              PoolPair pools, BatchLoss loss, Use use, Placement placement)
     : resident_(device, examples, placement),
@@ -30,8 +19,7 @@ Stage::Stage(Device& device, const Network& network, const Recipe& recipe, std::
 Objective Stage::objective() const {
   return [this](Graph& graph, Tensor step_state) {
     Batch batch{sampler_.draw(step_state, part_), resident_.tensors(graph)};
-    batch.images =
-        crop_images(batch.drawn.crops, batch.volumes, framing_.height, framing_.width, image_form_);
+    batch.images = crop_images(batch.drawn.crops, batch.volumes, framing_, image_form_);
     return loss_(batch);
   };
 }
@@ -47,26 +35,21 @@ Trainer::Trainer(const Model& start, const Compute& compute, const Recipe& recip
 
 BatchLoss Trainer::pixel_loss() const {
   return [this](const Batch& batch) {
-    op::CropTargets form{.cell = network_.cell(), .brain_only = network_.is_dense()};
-    std::ranges::transform(network_.outputs(), form.bits,
-                           [&](LabelBit bit) { return target_bit(bit, network_.spec()); });
-    const Tensor targets =
-        crop_targets(batch.drawn.crops, batch.volumes, recipe_.framing.height, recipe_.framing.width,
-                     static_cast<int>(network_.outputs().size()), form);
-    const DenseNetOutput output = network_(batch.images);
-    if (recipe_.objective == PixelObjective::kUncertainty)
-      return uncertainty_loss(output.logits, output.flip_logits, targets);
-    return gyrus::pixel_loss(output.logits, targets,
-                             {.dice_weight = recipe_.objective == PixelObjective::kDice ? 1.0F : 0.0F});
+    const Tensor targets = crop_targets(batch.drawn.crops, batch.volumes, recipe_.framing,
+                                        static_cast<int>(network_.outputs().size()), network_.target_form());
+    return segmentation_loss(network_(batch.images), targets, recipe_.objective,
+                             network_.spec().task.is_exclusive());
   };
 }
 
 Stage Trainer::pixel_stage(std::span<const Example> examples, int round, Placement placement) const {
   Recipe recipe = recipe_;
   recipe.seed += static_cast<std::uint64_t>(round) << 32;
-  PoolPair pools = network_.is_dense()
-                       ? random_crops(examples, recipe.seed, recipe.is_format_1 ? INT_MAX : kMostCrops)
-                       : drawn_slices(examples, recipe.framing);
+  const InputForm input = network_.architecture().input;
+  PoolPair pools = input == InputForm::kPatches ? random_patches(examples, recipe.framing, recipe.seed)
+                   : input == InputForm::kResizedSlices
+                       ? drawn_slices(examples, recipe.framing)
+                       : random_crops(examples, recipe.seed, recipe.is_format_1 ? INT_MAX : kMostCrops);
   return {*compute_.device,      network_, recipe, examples, std::move(pools), pixel_loss(),
           Stage::Use::kTraining, placement};
 }

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <fstream>
@@ -17,7 +18,7 @@
 namespace gyrus {
 namespace {
 
-bool may_fork = true;
+std::atomic<bool> is_fork_allowed = true;
 
 void set_limit(int resource, rlim_t value) {
   const rlimit limit{value, value};
@@ -56,11 +57,13 @@ void pipe_within_process(const std::function<void(std::FILE*)>& produce,
 
 }  // namespace
 
-void forbid_forking() { may_fork = false; }
+void forbid_forking() { is_fork_allowed = false; }
+
+bool may_fork() { return is_fork_allowed; }
 
 void pipe_from_child(const ChildLimits& limits, const std::function<void(std::FILE*)>& produce,
                      const std::function<void(std::FILE*)>& consume) {
-  if (!may_fork) return pipe_within_process(produce, consume);
+  if (!may_fork()) return pipe_within_process(produce, consume);
   int ends[2] = {-1, -1};
   const pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
   if (child < 0) {

@@ -16,8 +16,9 @@ struct ChildLimits {
 void pipe_from_child(const ChildLimits& limits, const std::function<void(std::FILE*)>& produce,
                      const std::function<void(std::FILE*)>& consume);
 
-// MPI does not promise that its transports survive a fork. From this call on, `produce` runs in this process,
-// with no limits, before `consume` does.
+// Neither MPI's transports nor a host such as Python's threads are sure to survive a fork. From this call on,
+// `produce` runs in this process, with no limits, before `consume` does.
 void forbid_forking();
+bool may_fork();
 
 }  // namespace gyrus

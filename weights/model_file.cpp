@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/finite.h"
+#include "weights/child_process.h"
 #include "weights/hdf5_handle.h"
 #include "weights/hdf5_reader.h"
 
@@ -33,6 +34,22 @@ std::int64_t checksum(const ModelFile& file) {
   return crc;
 }
 
+// The file also holds a checksum of all its bytes, as text that can be found without parsing it: these words,
+// and then the CRC-32 of the file with zeros in the place of these eight digits.
+constexpr std::string_view kSeal = "crc32 of this gyrus file: ", kBlankDigits = "00000000";
+
+// Writes the digits, and returns whether they were there already. True for a file without the words.
+bool seal(std::string& bytes) {
+  const std::size_t words = bytes.find(kSeal);
+  if (words == std::string::npos) return true;
+  const std::size_t place = words + kSeal.size();
+  const std::string before = bytes.substr(place, kBlankDigits.size());
+  bytes.replace(place, kBlankDigits.size(), kBlankDigits);
+  const std::string digits = fmt::format("{:08x}", libdeflate_crc32(0, bytes.data(), bytes.size()));
+  bytes.replace(place, digits.size(), digits);
+  return digits == before;
+}
+
 struct TextType : Handle {
   explicit TextType(std::string_view text) : Handle(H5Tcopy(H5T_C_S1)) {
     checked(H5Tset_size(*this, text.size() + 1));
@@ -41,9 +58,9 @@ struct TextType : Handle {
 };
 
 // Builds a file in memory, so that a full disk is write_file's to report.
-class Image {
+class FileImage {
  public:
-  Image() : file_(create()) {
+  FileImage() : file_(create()) {
     checked(H5Pset_obj_track_times(groups_, false));
     checked(H5Pset_obj_track_times(datasets_, false));
     attribute("format", TextType(kFormatName), kFormatName.data());
@@ -125,16 +142,18 @@ void write_model_file(const Path& path, const ModelFile& file) {
   std::string bytes;
   try {
     const auto lock = lock_hdf5();
-    Image image;
+    FileImage image;
     image.add_integer("format_version", kModelFormatVersion);
     image.add_integer("crc32", checksum(file));
     if (file.step) image.add_integer("step", *file.step);
+    image.add_text("seal", fmt::format("{}{}", kSeal, kBlankDigits));
     image.add_text("description", file.description);
     for (const auto& [name, array] : file.arrays) {
       if (!all_finite(array.values)) throw Error("the array {} has values that are not finite", name);
       image.add_array(std::string(kArrayFolder) + name, array);
     }
     bytes = image.bytes();
+    seal(bytes);
   } catch (const Error& error) {
     throw Error("{}: was not written: {}", path.string(), error.what());
   }
@@ -181,6 +200,10 @@ ModelFile read_model_file(const Path& path) {
     return InputError("{}: is not a Gyrus model file: {}; use one that Gyrus wrote", path.string(), fact);
   };
   if (read_signature(path) != kHdf5Signature) throw foreign("it is not HDF5");
+  // A damaged file can crash HDF5. Without a child process to take that, it must not get so far.
+  if (std::string bytes = may_fork() ? "" : read_file(path, kMaxWeightBytes); !seal(bytes))
+    throw InputError("{}: is damaged or was edited: its checksum does not match its bytes; copy it again",
+                     path.string());
   Hdf5Contents contents = read_hdf5(path);
   if (!is_model_file(contents)) throw foreign("it is another program's HDF5");
   return to_model_file(path, std::move(contents));

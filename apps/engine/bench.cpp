@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "base/json_file.h"
 #include "base/stopwatch.h"
-#include "eval/json_file.h"
 #include "eval/scoring/statistics.h"
 
 namespace gyrus {

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "apps/engine/bench.h"
+#include "base/json_file.h"
 #include "base/progress.h"
 #include "diagnostics/profiling/call_check.h"
 #include "diagnostics/profiling/step_text.h"
 #include "diagnostics/profiling/timing.h"
-#include "eval/json_file.h"
 #include "eval/reports/table.h"
 #include "kernels/cpu/cpu_device.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/json_file.h"
 #include "diagnostics/profiling/step_text.h"
 #include "diagnostics/profiling/timing.h"
-#include "eval/json_file.h"
 #include "eval/reports/table.h"
 
 namespace gyrus {

@@ -50,6 +50,7 @@ Arguments choose_cases(const DemoOptions& options, const Path& data_path) {
   folder.write("cases.txt", case_list(data.cases, chosen));
   folder.write("holdout.txt",
                case_list(data.cases, take_validation(data.cases, chosen, 0.2, options.seed).test));
+  if (!has_modality(data.channels)) return {};  // which may be far smaller than a brain
   Arguments spacing{"--spacing"};
   for (const float mm : median_spacing(pick(data.cases, chosen)))
     spacing.push_back(fmt::format("{:g}", std::max(mm, kFinestSpacing)));

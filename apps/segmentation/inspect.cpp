@@ -1,9 +1,9 @@
 #include "apps/segmentation/inspect.h"
 
+#include "base/json_file.h"
 #include "base/log.h"
 #include "data/layouts/case_names.h"
 #include "data/tables/text.h"
-#include "eval/json_file.h"
 #include "eval/prediction/find_models.h"
 #include "eval/reports/picture.h"
 #include "eval/reports/table.h"
@@ -21,11 +21,9 @@ OrderedJson describe_model(const Path& path) {
   if (!json.is_object()) throw InputError("{}: does not describe its model", path.string());
   if (json.contains("net")) {
     const ModelSpec spec = read_model(path).spec;
-    json["modalities"] = json["regions"] = OrderedJson::array();
-    for (const Modality modality : spec.preprocessing.modalities)
-      json["modalities"].push_back(name(modality));
-    for (const Region region : spec.regions) json["regions"].push_back(name(region));
-    json["labels"] = spec.scheme.text();
+    json["modalities"] = spec.task.preprocessing.channel_names();
+    json["regions"] = names_of(spec.task.targets);
+    json["labels"] = spec.task.scheme.text();
     json["parameters"] = Network(spec).parameters().trainable_count();
   }
   json["arrays"] = file.arrays.size();
@@ -99,8 +97,8 @@ void inspect_image(const InspectOptions& options) {
 }
 
 // An off-by-one range shows at its ends: a first slice with no tumour, or one that already has a lot.
-void draw_range_ends(const Path& out, const Case& scan_case, const BrainImages& brain,
-                     const SourceLabels& labels, Findings& findings) {
+void draw_range_ends(const Path& out, const Case& scan_case, const CaseImages& brain,
+                     const SourceLabels& labels, const LabelScheme& scheme, Findings& findings) {
   const Grid& box = brain.channels[0].grid;
   const auto to_counted = match_voxels(box, case_grid(scan_case));
   if (!to_counted) return;  // the check of its ranges has said so
@@ -121,7 +119,7 @@ void draw_range_ends(const Path& out, const Case& scan_case, const BrainImages& 
     if (labels.mask) overlays.push_back({"mask", mask.voxels});
     const Path file = out / fmt::format("{}_{}_{:03}.png", scan_case.id, kind, number);
     refuse_other_kind(file, "\x89PNG", "a picture");
-    write_file(file, draw_axial_slice(backdrop, z, overlays).bytes);
+    write_file(file, draw_axial_slice(backdrop, scheme, z, overlays).bytes);
   };
   for (const bool drawn : {false, true}) {
     for (const SliceRange& range : drawn ? notes.drawn : notes.tumour.value_or(std::vector<SliceRange>())) {
@@ -133,7 +131,7 @@ void draw_range_ends(const Path& out, const Case& scan_case, const BrainImages& 
 
 std::vector<std::string> modality_names(const Case& scan_case) {
   std::vector<std::string> names;
-  for (const auto& [modality, image] : scan_case.images) names.emplace_back(name(modality));
+  for (const auto& [modality, image] : scan_case.images) names.emplace_back(modality);
   return names;
 }
 
@@ -143,9 +141,8 @@ OrderedJson as_json(const Inspection& inspection) {
     const Case& scan_case = inspection.data.cases[i];
     const CaseSummary& summary = inspection.cases[i];
     OrderedJson voxels;
-    for (const Region region : summary.voxels ? inspection.scheme->regions() : std::vector<Region>()) {
-      voxels[std::string(name(region))] = (*summary.voxels)[static_cast<int>(region)];
-    }
+    for (std::size_t r = 0; r < summary.voxels.size(); ++r)
+      voxels[inspection.scheme->regions[r].name()] = summary.voxels[r];
     cases.push_back(
         {{"id", scan_case.id},
          {"patient", scan_case.patient},
@@ -165,7 +162,10 @@ OrderedJson as_json(const Inspection& inspection) {
 }
 
 void print_text(const Inspection& inspection) {
-  Table table({"case", "grade", "modalities", "size", "mm", "axes", "whole ml", "core ml", "enhancing ml"});
+  const std::vector<Region> regions = inspection.scheme.value_or(LabelScheme()).regions;
+  std::vector<std::string> columns{"case", "grade", "modalities", "size", "mm", "axes"};
+  for (const Region& region : regions) columns.push_back(region.name() + " ml");
+  Table table(columns);
   for (std::size_t i = 0; i < inspection.cases.size(); ++i) {
     const Case& scan_case = inspection.data.cases[i];
     const CaseSummary& summary = inspection.cases[i];
@@ -177,11 +177,11 @@ void print_text(const Inspection& inspection) {
       cells[4] = fmt::format("{:.3g}x{:.3g}x{:.3g}", mm[0], mm[1], mm[2]);
       cells[5] = grid->axis_codes();
     }
-    for (const Region region : kRegions) {
-      const bool known = summary.grid && summary.voxels && inspection.scheme->labels(region);
-      cells.emplace_back(
-          known ? (*summary.voxels)[static_cast<int>(region)] * summary.grid->voxel_mm3() / 1000 : NAN, 1);
-    }
+    for (std::size_t r = 0; r < regions.size(); ++r)
+      cells.emplace_back(summary.grid && !summary.voxels.empty()
+                             ? summary.voxels[r] * summary.grid->voxel_mm3() / 1000
+                             : NAN,
+                         1);
     table.add_row(std::move(cells));
   }
   fmt::print("layout: {}{}\n", name(inspection.data.layout), inspection.data.synthetic ? ", synthetic" : "");
@@ -205,11 +205,12 @@ int run_inspect(const InspectOptions& options) {
     inspect_image(options);
     return 0;
   }
-  const Inspection inspection = inspect_dataset(options, [&](const Case& scan_case, const BrainImages& brain,
-                                                             const SourceLabels& labels, Findings& findings) {
-    if (!scan_case.slices || options.out.empty()) return;
-    findings.attempt([&] { draw_range_ends(options.out, scan_case, brain, labels, findings); });
-  });
+  const Inspection inspection =
+      inspect_dataset(options, [&](const Case& scan_case, const CaseImages& brain, const SourceLabels& labels,
+                                   const LabelScheme& scheme, Findings& findings) {
+        if (!scan_case.slices || options.out.empty()) return;
+        findings.attempt([&] { draw_range_ends(options.out, scan_case, brain, labels, scheme, findings); });
+      });
   if (options.json) {
     print_json(as_json(inspection));
   } else {

@@ -12,12 +12,13 @@ namespace {
 
 constexpr const char* kNoEnhancing = "enhancing tumour is left out, because the model has no T1ce";
 
-Dataset open_input(const PredictOptions& options, std::vector<Case>& every_case) {
-  std::map<Modality, Path> files = options.loose_files;
+Dataset open_input(const PredictOptions& options, const std::vector<std::string>& wanted,
+                   std::vector<Case>& every_case) {
+  ByChannel<Path> files = options.loose_files;
   std::erase_if(files, [](const auto& entry) { return entry.second.empty(); });
   if (files.empty() == options.data.empty())
     throw InputError("give either DATA, or files with --flair, --t1, --t1ce and --t2");
-  Dataset data = files.empty() ? open_dataset(options.data) : loose_files(files);
+  Dataset data = files.empty() ? open_dataset(options.data, wanted) : loose_files(files);
   every_case = data.cases;
   if (!options.cases.empty()) select_cases(data, options.cases);
   if (!options.grade.empty()) {
@@ -33,25 +34,30 @@ Dataset open_input(const PredictOptions& options, std::vector<Case>& every_case)
 }
 
 LabelScheme output_scheme(const PredictOptions& options, const Dataset& data, const ModelSpec& model) {
-  if (!options.labels.empty()) return parse_labels(options.labels);
-  if (model.has_explicit_scheme || !data.scheme) return model.scheme;
+  const LabelScheme& own = model.task.scheme;
+  if (options.labels) return *options.labels;
+  if (model.has_explicit_scheme || !data.scheme || data.scheme->is_tumour != own.is_tumour) return own;
+  if (!own.is_tumour) return names_of(data.scheme->regions) == names_of(own.regions) ? *data.scheme : own;
   if (data.challenge != "paediatric") return *data.scheme;
   // The two years have the same names and other values. Without masks, only the model can tell.
   const LabelScheme since_2024 = find_edition("paediatric-2024").scheme();
-  return model.scheme == since_2024 ? since_2024 : edition_of(data).scheme();
+  return own == since_2024 ? since_2024 : edition_of(data).scheme();
 }
 
 PredictionFolder open_output(const PredictOptions& options, const Dataset& data, const Ensemble& ensemble,
                              DType precision) {
   const PredictionSettings& settings = options.settings;
   PredictionRecord record{
-      output_scheme(options, data, ensemble.principal()), ensemble.regions(),
+      output_scheme(options, data, ensemble.principal()),
+      {},
       fmt::format("{}, {}{}{}{}{}", ensemble.identity(), name_of(precision), settings.flips ? ", flips" : "",
                   settings.post_process ? "" : ", no post-processing",
                   settings.with_skulls ? ", with skulls" : "",
                   options.grade.empty() ? "" : ", as " + options.grade)};
   // A data set of plain outlines has no values for the inner regions.
-  std::erase_if(record.regions, [&](Region region) { return !record.scheme.labels(region); });
+  for (const Region& region : record.scheme.regions) {
+    if (find_region(ensemble.regions(), region.name()) != nullptr) record.regions.push_back(region);
+  }
   if (record.regions.empty())
     throw InputError("{}: its labels have none of the model's regions", data.source.string());
   for (const Case& scan_case : data.cases) record.cases.insert(scan_case.id);
@@ -62,12 +68,14 @@ PredictionFolder open_output(const PredictOptions& options, const Dataset& data,
           options.replace ? Replace::kOtherSettingsToo : Replace::kOwnResults};
 }
 
-CaseResult to_result(Prediction& prediction, const Ensemble& ensemble, const std::vector<Region>& written) {
+CaseResult to_result(Prediction& prediction, const Ensemble& ensemble, const PredictionRecord& record) {
+  translate_labels(prediction.mask.voxels, ensemble.scheme(), record.scheme);
   CaseResult result{std::move(prediction.mask), {}, prediction.is_seen, std::move(prediction.notes)};
   const auto add = [&](MapKind kind, std::vector<Volume<float>>& maps) {
     for (std::size_t i = 0; i < maps.size(); ++i) {
-      const Region region = ensemble.regions()[i];
-      if (std::ranges::count(written, region) > 0) result.maps.push_back({kind, region, std::move(maps[i])});
+      const std::string& region = ensemble.regions()[i].name();
+      if (find_region(record.regions, region) != nullptr)
+        result.maps.push_back({kind, region, std::move(maps[i])});
     }
   };
   add(MapKind::kProbability, prediction.probabilities);
@@ -79,20 +87,20 @@ CaseResult to_result(Prediction& prediction, const Ensemble& ensemble, const std
 }  // namespace
 
 int run_predict(const PredictOptions& options) {
-  std::vector<Case> every_case;
-  Dataset data = open_input(options, every_case);
   const Compute compute = open_compute(options.device);
   Ensemble ensemble(options.models, compute);
+  std::vector<Case> every_case;
+  Dataset data = open_input(options, ensemble.own_channels(), every_case);
   PredictionFolder folder = open_output(options, data, ensemble, compute.precision);
   inform("Labels:  {}", folder.asked().scheme.text());
   if (ensemble.leaves_out_enhancing()) warn("{}", kNoEnhancing);
   if (const ModelSpec& model = ensemble.principal(); !model.seen.empty())
-    add_other_visits(data.cases, every_case, model.preprocessing.modalities);
+    add_other_visits(data.cases, every_case, model.task.preprocessing.channel_names());
 
   const auto predict_case = [&](int index, const Scheduler& schedule) {
     const Case& scan_case = data.cases[index];
     Prediction prediction = ensemble.predict(scan_case, options.settings, schedule);
-    folder.write_case(scan_case.id, prediction.scan, to_result(prediction, ensemble, folder.asked().regions),
+    folder.write_case(scan_case.id, prediction.scan, to_result(prediction, ensemble, folder.asked()),
                       schedule);
   };
 

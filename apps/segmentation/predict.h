@@ -11,12 +11,12 @@ namespace gyrus {
 
 struct PredictOptions {
   Path data;
-  std::map<Modality, Path> loose_files;  // in place of `data`; empty paths were not given
+  ByChannel<Path> loose_files;  // in place of `data`; empty paths were not given
   std::vector<Path> models;
   Path out;
   Path cases;
-  std::string grade;   // for every case, in place of its own
-  std::string labels;  // the values to write, in place of the model's or the layout's
+  std::string grade;                  // for every case, in place of its own
+  std::optional<LabelScheme> labels;  // the values to write, in place of the model's or the layout's
   bool replace = false;
   PredictionSettings settings;
   DeviceOptions device;

@@ -48,16 +48,16 @@ void record_batch(CaseRun& run) {
   std::vector<op::Anchor> anchors(kSide);
   for (int i = 0; i < kSide; ++i) anchors[i] = {0, i % 3, i, {kSide / 2.0F, kSide / 2.0F}};
   const op::DrawCrops draw{
-      0, {{0, kSide, kBatch}}, {.flip_columns = true, .warp_share = 0.5F, .rotation = 0.26F}};
+      0, {{0, kSide, kBatch}}, {.mirrors = {true}, .warp_share = 0.5F, .rotation = 0.26F}};
   const Tensor crops = draw_crops(run.bytes(anchors), run.bytes(std::vector<op::StepState>(1)), draw).crops;
   const op::VolumeEntry volume{run.copy(std::vector<std::int16_t>(kVoxels * kModalities, 1), false),
-                               run.copy(std::vector<std::uint8_t>(kVoxels, kBrain), false),
+                               run.copy(std::vector<std::uint8_t>(kVoxels, kInside), false),
                                {kSide, kSide, kSide},
                                kModalities};
   const VolumeTensors volumes{run.bytes(std::vector{volume})};
-  run.compare(crop_images(crops, volumes, kCrop, kCrop,
-                          {.depth = 5, .modalities = kModalities, .channels = kModalities}));
-  run.compare(crop_targets(crops, volumes, kCrop, kCrop, 3, {1, {kWhole, kCore, kEnhancing}}));
+  run.compare(crop_images(crops, volumes, {kCrop, kCrop},
+                          {.slices = 5, .stored_channels = kModalities, .channels = kModalities}));
+  run.compare(crop_targets(crops, volumes, {kCrop, kCrop}, 3, {}));
 }
 
 // A wide layer of ResNet-50 as prediction runs it.

@@ -9,7 +9,7 @@ namespace gyrus {
 namespace {
 
 // A newborn's brain is about 100 mm long. A slab thinner than the other limit holds no whole tumour.
-constexpr double kLeastLengthMm = 60, kLeastThicknessMm = 20;
+constexpr double kLeastLengthMm = 60, kLeastThicknessMm = 20, kMostLengthMm = 1000;
 constexpr double kLeastCoverage = 0.5;
 constexpr double kLeastContrast = 0.01;  // the quartiles' distance over the median; brains have 0.1 or more
 constexpr double kSameImage = 0.9995;    // a correlation; T1 and T1ce stay under 0.99
@@ -41,17 +41,18 @@ double correlation(const Sample& a, const Sample& b) {
 void check_size(const Case& scan_case, const Path& file, const Grid& box) {
   Vector3 mm = box.spacing();
   for (int a = 0; a < 3; ++a) mm[a] *= box.size[a];
-  if (std::ranges::max(mm) >= kLeastLengthMm && std::ranges::min(mm) >= kLeastThicknessMm) return;
+  const bool is_too_large = std::ranges::max(mm) > kMostLengthMm;
+  if (!is_too_large && std::ranges::max(mm) >= kLeastLengthMm && std::ranges::min(mm) >= kLeastThicknessMm)
+    return;
   throw InputError(
-      "{}: case {} measures {:.3g} x {:.3g} x {:.3g} mm, which is too small for a brain. Repair the voxel "
-      "size "
+      "{}: case {} measures {:.3g} x {:.3g} x {:.3g} mm, which is too {} for a brain. Repair the voxel size "
       "or units in its header, or give the whole scan",
-      file.string(), scan_case.id, mm[0], mm[1], mm[2]);
+      file.string(), scan_case.id, mm[0], mm[1], mm[2], is_too_large ? "large" : "small");
 }
 
-void check_channel(const Case& scan_case, Modality modality, Sample values) {
+void check_channel(const Case& scan_case, const std::string& modality, Sample values) {
   const std::string about = fmt::format("{}: the {} of case {}", scan_case.images.at(modality).path.string(),
-                                        name(modality), scan_case.id);
+                                        modality, scan_case.id);
   const auto brain = static_cast<double>(values.size());
   std::erase(values, 0.0F);
   if (const double coverage = static_cast<double>(values.size()) / std::max(brain, 1.0);
@@ -68,9 +69,9 @@ void check_channel(const Case& scan_case, Modality modality, Sample values) {
 
 }  // namespace
 
-void check_brain(const Case& scan_case, const Preprocessing& preprocessing, const BrainImages& brain) {
+void check_brain(const Case& scan_case, const Preprocessing& preprocessing, const CaseImages& brain) {
   if (preprocessing.anatomy == Anatomy::kAny) return;
-  const std::vector<Modality>& modalities = preprocessing.modalities;
+  const std::vector<std::string> modalities = preprocessing.channel_names();
   const auto file = [&](std::size_t c) { return scan_case.images.at(modalities[c]).path; };
   check_size(scan_case, file(0), brain.channels[0].grid);
   if (brain.has_skull && preprocessing.anatomy == Anatomy::kBrain) {
@@ -87,7 +88,7 @@ void check_brain(const Case& scan_case, const Preprocessing& preprocessing, cons
       throw InputError(
           "{}: case {} has the same image as its {} and its {}. Give each modality its own, or use a model "
           "without the missing one",
-          file(c).string(), scan_case.id, name(modalities[other]), name(modalities[c]));
+          file(c).string(), scan_case.id, modalities[other], modalities[c]);
     }
   }
 }

@@ -18,7 +18,7 @@ struct Sample {
 };
 
 // On a lattice that starts from the same corner of the head in any axis order.
-Sample take_sample(const NiftiImage& image, int frame, const Box& box) {
+Sample take_sample(const Image& image, int frame, const Box& box) {
   const Grid grid = image.header().grid.cropped(box);
   const int stride = std::max(1, static_cast<int>(std::lround(std::cbrt(grid.voxel_count() / kSampleSize))));
   const std::string codes = grid.axis_codes();
@@ -28,7 +28,7 @@ Sample take_sample(const NiftiImage& image, int frame, const Box& box) {
   const auto squared_radius = [&](int a, int i) {
     return std::pow((2.0 * i + 1 - grid.size[a]) / grid.size[a], 2);
   };
-  const float zero = image.header().zero_tolerance();
+  const float zero = image.header().zero_tolerance;
   Sample sample;
   std::vector<float> row(image.header().grid.size[0]);
   for (int z = first(2); z < grid.size[2]; z += stride) {
@@ -54,7 +54,7 @@ float percentile(const std::vector<float>& sorted, double percent) {
 
 }  // namespace
 
-Levels measure_levels(const NiftiImage& image, int frame, const Box& box) {
+Levels measure_levels(const Image& image, int frame, const Box& box) {
   auto [values, corners] = take_sample(image, frame, box);
   Levels levels{.tissue = 1, .is_signed = true};
   if (values.empty()) return levels;
@@ -86,10 +86,10 @@ Levels measure_levels(const NiftiImage& image, int frame, const Box& box) {
   return levels;
 }
 
-GYRUS_WIDE_VECTORS Brightness measure_brightness(const NiftiImage& image, int frame, const Box& box,
+GYRUS_WIDE_VECTORS Brightness measure_brightness(const Image& image, int frame, const Box& box,
                                                  const Levels& levels) {
   Brightness brightness(image.header().grid.cropped(box));
-  const float zero = image.header().zero_tolerance(), background = levels.background, noise = levels.noise;
+  const float zero = image.header().zero_tolerance, background = levels.background, noise = levels.noise;
   // Signed tissue is not darker near the background, so all of it counts as ordinary.
   const float scale = levels.is_signed ? 0 : 100 / levels.tissue, least = levels.is_signed ? 100 : 1;
   const int width = brightness.grid.size[0];

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "data/images/nifti.h"
+#include "data/images/image.h"
 
 // Measures an image against its own background and tissue, so that what follows needs neither exact zeros nor
 // a known scale.
@@ -21,8 +21,8 @@ struct Levels {
 };
 
 // `box` holds all the voxels that are not zero.
-Levels measure_levels(const NiftiImage& image, int frame, const Box& box);
+Levels measure_levels(const Image& image, int frame, const Box& box);
 
-Brightness measure_brightness(const NiftiImage& image, int frame, const Box& box, const Levels& levels);
+Brightness measure_brightness(const Image& image, int frame, const Box& box, const Levels& levels);
 
 }  // namespace gyrus

@@ -11,9 +11,9 @@ namespace gyrus {
 namespace {
 
 // Raise it with any change to Fields, or to what load_scan makes of a file.
-constexpr int kRevision = 2;
+constexpr int kRevision = 3;
 
-// An entry is these, then the voxels, labels, slices and warnings.
+// An entry is these, then each channel's hash, the voxels, labels, slices and warnings.
 struct Fields {
   Affine to_world;
   Box source_box;
@@ -24,7 +24,6 @@ struct Fields {
   std::array<bool, 3> thick;
   bool has_skull;
   std::array<char, 4> padding{};
-  std::array<ImageHash, kModalities.size()> hashes;
 };
 static_assert(sizeof(Fields) % 8 == 0, "the voxels must be aligned");
 
@@ -80,15 +79,16 @@ struct Keys {
 std::optional<Keys> keys_of(const Case& scan_case, const Preprocessing& preprocessing,
                             const std::optional<LabelScheme>& scheme) {
   KeyMaker maker;
-  maker.add(GYRUS_VERSION, kRevision, scheme ? scheme->text() : "", name(preprocessing.normalisation),
-            name(preprocessing.anatomy));
+  maker.add(GYRUS_VERSION, kRevision, scheme ? scheme->text() : "", scheme && scheme->is_tumour,
+            name(preprocessing.anatomy), preprocessing.upsamples_thick_slices);
   if (const auto& mm = preprocessing.spacing) maker.add("spacing", (*mm)[0], (*mm)[1], (*mm)[2]);
   if (scheme && !scan_case.mask_problems.empty()) return std::nullopt;
   try {
-    for (const Modality modality : preprocessing.modalities) {
-      const auto image = scan_case.images.find(modality);
+    for (const auto& [channel, normalisation, window] : preprocessing.channels) {
+      const auto image = scan_case.images.find(channel);
       if (image == scan_case.images.end() || !image->second.problems.empty()) return std::nullopt;
-      maker.add(name(modality), image->second.frame, image->second.frames);
+      maker.add(channel, image->second.frame, image->second.frames);
+      maker.add(name(normalisation), window.low, window.high, window.mean, window.deviation);
       maker.add_image(image->second.path);
     }
     if (scheme && scan_case.mask) maker.add_image(*scan_case.mask);
@@ -106,18 +106,20 @@ std::optional<Keys> keys_of(const Case& scan_case, const Preprocessing& preproce
 
 SharedArray<std::byte> store(const CacheFolder& cache, const Keys& keys, const Scan& scan,
                              const std::vector<std::string>& warnings) {
-  const Fields fields{scan.to_world, scan.source_box, scan.size,      scan.spacing, scan.channels,
-                      scan.checksum, scan.thick,      scan.has_skull, {},           scan.hashes};
+  const Fields fields{scan.to_world, scan.source_box, scan.size,  scan.spacing,
+                      scan.channels, scan.checksum,   scan.thick, scan.has_skull};
+  std::vector<ImageHash> hashes;
+  for (const auto& entry : scan.hashes) hashes.push_back(entry.second);
   std::string lines;
   for (const std::string& warning : warnings) lines += warning + '\0';
   return cache.store(
       warnings.empty() ? keys.of_content : keys.with_names,
-      {std::as_bytes(std::span(&fields, 1)), std::as_bytes(scan.voxels), std::as_bytes(scan.labels),
-       std::as_bytes(std::span(scan.slices)), std::as_bytes(std::span(lines))});
+      {std::as_bytes(std::span(&fields, 1)), std::as_bytes(std::span(hashes)), std::as_bytes(scan.voxels),
+       std::as_bytes(scan.labels), std::as_bytes(std::span(scan.slices)), std::as_bytes(std::span(lines))});
 }
 
-// All but Scan::source and Scan::scratch_folder.
-Scan unpack(const SharedArray<std::byte>& entry, Findings& findings) {
+// All but the source's grid and file, and Scan::scratch_folder.
+Scan unpack(const SharedArray<std::byte>& entry, const Preprocessing& preprocessing, Findings& findings) {
   std::size_t offset = 0;
   const auto take = [&]<class T>(T, std::size_t count) {
     if (count > (entry.size() - offset) / sizeof(T)) throw Error("a cached scan is shorter than it claims");
@@ -131,8 +133,9 @@ Scan unpack(const SharedArray<std::byte>& entry, Findings& findings) {
             .thick = fields.thick,
             .to_world = fields.to_world,
             .source_box = fields.source_box,
-            .hashes = fields.hashes,
             .has_skull = fields.has_skull};
+  for (const Channel& channel : preprocessing.channels) scan.hashes[channel.name] = {};
+  for (auto& named : scan.hashes) named.second = take(ImageHash(), 1)[0];
   scan.voxels = take(std::int16_t(), scan.grid().voxel_count() * scan.channels);
   scan.labels = take(std::uint8_t(), scan.grid().voxel_count());
   scan.slices = take(SliceLabel(), scan.size[2]).to_vector();
@@ -167,8 +170,9 @@ Scan load_cached_scan(const CacheFolder& cache, const Case& scan_case, const Pre
     }
     entry = store(cache, *keys, made, found.warnings);
   }
-  Scan scan = unpack(*entry, findings);
-  scan.source = read_nifti_header(scan_case.images.at(std::ranges::min(preprocessing.modalities)).path);
+  Scan scan = unpack(*entry, preprocessing, findings);
+  scan.source_file = scan_case.images.at(scan.hashes.begin()->first).path;
+  scan.source = read_image_header(scan.source_file).grid;
   scan.scratch_folder = cache.path();
   return scan;
 }

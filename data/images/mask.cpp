@@ -17,7 +17,7 @@ constexpr float kRoundingTolerance = 0.1F;
 // Calls visit(offset, value) for each voxel of one layer that is not background. Returns how many are not
 // finite.
 template <class Visit>
-std::int64_t visit_layer(const NiftiImage& image, int layer, const Path& path, const Visit& visit) {
+std::int64_t visit_layer(const Image& image, int layer, const Path& path, const Visit& visit) {
   const Grid& grid = image.header().grid;
   std::int64_t non_finite = 0;
   std::vector<float> row(grid.size[0]);
@@ -46,7 +46,7 @@ std::int64_t visit_layer(const NiftiImage& image, int layer, const Path& path, c
 
 // The same over all layers. Editors save outlines that may overlap as the volumes of a 4D file.
 template <class Visit>
-void visit_labels(const NiftiImage& image, const Path& path, Findings& findings, const Visit& visit) {
+void visit_labels(const Image& image, const Path& path, Findings& findings, const Visit& visit) {
   const int layers = image.header().frames;
   std::vector<std::uint8_t> merged(layers > 1 ? image.header().grid.voxel_count() : 0);
   const auto merge = [&](std::int64_t offset, std::uint8_t value) {
@@ -68,19 +68,15 @@ void visit_labels(const NiftiImage& image, const Path& path, Findings& findings,
   if (non_finite > 0) findings.warnings.push_back(non_finite_warning(path, non_finite));
 }
 
-std::int64_t count_tumour(const Mask& mask) {
-  return std::ranges::count_if(mask.voxels, [](std::uint8_t flags) { return (flags & kWhole) != 0; });
-}
-
 }  // namespace
 
 Mask read_mask(const Case& scan_case, const LabelScheme& scheme, Findings& findings) {
   if (!scan_case.mask) throw InputError("{}: case {} has no mask", scan_case.source.string(), scan_case.id);
   Findings{.problems = scan_case.mask_problems}.raise();
-  const NiftiImage image(*scan_case.mask);
-  Mask mask(image.header().grid);
+  const auto image = read_image(*scan_case.mask);
+  Mask mask(image->header().grid);
   std::bitset<256> unknown;
-  visit_labels(image, *scan_case.mask, findings, [&](std::int64_t offset, std::uint8_t value) {
+  visit_labels(*image, *scan_case.mask, findings, [&](std::int64_t offset, std::uint8_t value) {
     const auto flags = scheme.decode(value);
     if (!flags) unknown.set(value);
     mask.voxels[offset] = flags.value_or(0);
@@ -106,21 +102,22 @@ Mask read_mask(const Path& path, const LabelScheme& scheme) { return read_mask(C
 std::bitset<256> read_mask_values(const Path& path) {
   std::bitset<256> values;
   Findings ignored;
-  visit_labels(NiftiImage(path), path, ignored, [&](std::int64_t, std::uint8_t value) { values.set(value); });
+  visit_labels(*read_image(path), path, ignored,
+               [&](std::int64_t, std::uint8_t value) { values.set(value); });
   return values;
 }
 
 std::bitset<256> survey_mask_values(const std::vector<Path>& files,
-                                    const std::function<bool(const std::bitset<256>&)>& are_enough) {
+                                    const std::function<bool(const std::bitset<256>&)>& are_enough,
+                                    std::size_t most_labels) {
   std::bitset<256> seen;
   std::mutex mutex;
   parallel_for(files.size(), [&](int i) {
     if (const std::lock_guard lock(mutex); are_enough(seen)) return;
     std::bitset<256> values;
     Findings().attempt([&] { values = read_mask_values(files[i]); });
-    constexpr std::size_t kMostLabels = 16;  // more are intensities, or a value for each lesion
     const std::lock_guard lock(mutex);
-    if (values.count() <= kMostLabels) seen |= values;
+    if (values.count() <= most_labels) seen |= values;
   });
   return seen;
 }
@@ -148,36 +145,25 @@ Mask align_mask(Mask mask, const Grid& grid, const Path& file) {
   Mask aligned = realign(mask, grid);
   const bool fits =
       (*map)({{}, mask.grid.size}).within(grid.size).size() == (*map)({{}, mask.grid.size}).size();
-  if (const std::int64_t lost = fits ? 0 : count_tumour(mask) - count_tumour(aligned); lost > 0) {
-    throw InputError("{}: {} of its tumour voxels lie outside its case's grid ({}). Check its affine",
+  if (const std::int64_t lost =
+          fits ? 0 : foreground().count(mask.voxels) - foreground().count(aligned.voxels);
+      lost > 0) {
+    throw InputError("{}: {} of its labelled voxels lie outside its case's grid ({}). Check its affine",
                      file.string(), lost, grid.describe());
   }
   return aligned;
 }
 
 Grid case_grid(const Case& scan_case) {
-  if (!scan_case.images.empty()) return read_nifti_header(scan_case.images.begin()->second.path).grid;
-  if (scan_case.mask) return read_nifti_header(*scan_case.mask).grid;
+  if (!scan_case.images.empty()) return read_image_header(scan_case.images.begin()->second.path).grid;
+  if (scan_case.mask) return read_image_header(*scan_case.mask).grid;
   throw InputError("{}: case {} has no image and no mask", scan_case.source.string(), scan_case.id);
 }
 
 void write_mask(const Path& path, Mask mask, const LabelScheme& scheme, const NiftiHeader& like,
                 std::string_view description) {
-  constexpr int kTumourFlags = kWhole | kCore | kEnhancing | kNecrosis;
-  std::array<std::uint8_t, kTumourFlags + 1> values{};
-  for (int flags = 0; flags <= kTumourFlags; ++flags) values[flags] = scheme.encode(flags);
-  for (std::uint8_t& voxel : mask.voxels) voxel = values[voxel & kTumourFlags];
+  for (std::uint8_t& voxel : mask.voxels) voxel = scheme.encode(voxel);
   write_nifti(path, mask, like, description);
-}
-
-std::array<std::int64_t, 3> count_regions(const Mask& mask) {
-  std::array<std::int64_t, 3> counts{};
-  for (const std::uint8_t flags : mask.voxels) {
-    if (flags == 0) continue;
-    for (const Region region : kRegions)
-      counts[static_cast<int>(region)] += (flags & label_bit(region)) != 0 ? 1 : 0;
-  }
-  return counts;
 }
 
 }  // namespace gyrus

@@ -108,18 +108,6 @@ bool NiftiImage::row_is_zero(int y, int z, int frame) const {
   return header_.intercept == 0 && stored[0] == 0 && std::memcmp(stored, stored + 1, bytes - 1) == 0;
 }
 
-Volume<float> NiftiImage::read_frame(int frame) const {
-  Volume<float> volume(header_.grid);
-  for (int z = 0; z < volume.grid.size[2]; ++z) {
-    for (int y = 0; y < volume.grid.size[1]; ++y) read_row(y, z, frame, &volume.at(0, y, z));
-  }
-  return volume;
-}
-
-std::string non_finite_warning(const Path& path, std::int64_t count) {
-  return fmt::format("{}: {} voxels are NaN or infinite, and count as background", path.string(), count);
-}
-
 NiftiHeader read_nifti_header(const Path& path) {
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(path, error);

@@ -11,19 +11,15 @@
 
 namespace gyrus {
 
-// An image in memory, in its stored type: most of a scan is background that need never be converted.
-class NiftiImage {
+class NiftiImage : public Image {
  public:
   explicit NiftiImage(const Path& path);
   // From the bytes of a .nii or .nii.gz file; `name` is for messages.
   NiftiImage(std::string bytes, const std::string& name);
 
-  const NiftiHeader& header() const { return header_; }
-  // The scaled values of one row of x, with any NaN or infinity.
-  void read_row(int y, int z, int frame, float* values) const;
-  // A quick test that never errs when it says yes.
-  bool row_is_zero(int y, int z, int frame) const;
-  Volume<float> read_frame(int frame = 0) const;
+  const NiftiHeader& header() const override { return header_; }
+  void read_row(int y, int z, int frame, float* values) const override;
+  bool row_is_zero(int y, int z, int frame) const override;
 
  private:
   void take_voxels(std::string bytes, const std::string& name);
@@ -32,9 +28,6 @@ class NiftiImage {
   NiftiHeader header_;
   std::shared_ptr<char> voxels_;
 };
-
-// The warning for an image with `count` voxels that are not finite.
-std::string non_finite_warning(const Path& path, std::int64_t count);
 
 // Reads only the start of the file.
 NiftiHeader read_nifti_header(const Path& path);

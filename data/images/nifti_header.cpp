@@ -16,9 +16,6 @@ namespace gyrus {
 namespace {
 
 constexpr double kMaxVoxels = 0x1p31;
-constexpr double kMaxWidthMm = 1000;
-constexpr double kMinVoxelMm = 0.01;
-constexpr double kMaxDistanceMm = 1e5;  // further out, rounding would swallow whole voxels
 
 Affine from_matrix(const nifti_dmat44& matrix) {
   Affine affine;
@@ -67,24 +64,6 @@ void place_grid(NiftiHeader& header, const std::string& name) {
   }
 }
 
-void check_grid(const Grid& grid, const std::string& name) {
-  const Vector3 spacing = grid.spacing();
-  const Vector3 first = grid.to_world({0, 0, 0});
-  if (!(grid.voxel_mm3() > 0.1 * spacing[0] * spacing[1] * spacing[2])) {
-    throw InputError("{}: its affine is singular or not finite. Repair its qform or sform", name);
-  }
-  for (int a = 0; a < 3; ++a) {
-    if (!(std::abs(first[a]) < kMaxDistanceMm)) {
-      throw InputError("{}: lies {:g} mm from the scanner's origin. Repair its qform or sform", name,
-                       first[a]);
-    }
-    if (spacing[a] * grid.size[a] > kMaxWidthMm || spacing[a] < kMinVoxelMm) {
-      throw InputError("{}: claims {}, which is {}. Repair its voxel size or units", name, grid.describe(),
-                       spacing[a] < kMinVoxelMm ? "too fine for MRI" : "over a metre wide");
-    }
-  }
-}
-
 template <class Stored>
 void read_shape(const Stored& stored, NiftiHeader& header, const std::string& name) {
   if (stored.dim[0] < 1 || stored.dim[0] > 7) {
@@ -130,6 +109,10 @@ void read_storage(const Stored& stored, NiftiHeader& header, const std::string& 
     header.slope = stored.scl_slope;
     header.intercept = stored.scl_inter;
   }
+  if (header.intercept == 0) return;
+  const bool integers = header.datatype != DT_FLOAT32 && header.datatype != DT_FLOAT64;
+  header.zero_tolerance =
+      static_cast<float>((integers ? 0.5 * std::abs(header.slope) : 0) + 1e-6 * std::abs(header.intercept));
 }
 
 template <class Stored>
@@ -196,11 +179,5 @@ NiftiHeader NiftiHeader::for_grid(const Grid& grid) {
 }
 
 std::string NiftiHeader::type_name() const { return keyword(nifti_datatype_string(datatype)); }
-
-float NiftiHeader::zero_tolerance() const {
-  if (intercept == 0) return 0;
-  const bool integers = datatype != DT_FLOAT32 && datatype != DT_FLOAT64;
-  return static_cast<float>((integers ? 0.5 * std::abs(slope) : 0) + 1e-6 * std::abs(intercept));
-}
 
 }  // namespace gyrus

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/images/grid.h"
+#include "data/images/image.h"
 
 namespace gyrus {
 
@@ -21,13 +21,10 @@ struct NiftiGeometry {
   Affine sform;
 };
 
-struct NiftiHeader {
-  Grid grid;
+struct NiftiHeader : ImageHeader {
   std::vector<int> shape;  // every axis, as stored
-  int frames = 1;          // how many 3D volumes the axes after the third hold
   NiftiGeometry geometry;
   std::string description;
-  std::vector<std::string> warnings;  // each names the file
 
   int datatype = 0;  // NIfTI's code
   int voxel_bytes = 0;
@@ -44,8 +41,6 @@ struct NiftiHeader {
 
   std::string type_name() const;
   std::int64_t data_bytes() const { return grid.voxel_count() * frames * voxel_bytes; }
-  // Scaled integers can seldom hit 0 exactly. Values up to this size stand for it.
-  float zero_tolerance() const;
 };
 
 }  // namespace gyrus

@@ -27,13 +27,13 @@ struct BidsName {
   std::string patient() const { return "sub-" + (*this)["sub"]; }
   std::string id() const { return patient() + (entities.contains("ses") ? "_ses-" + (*this)["ses"] : ""); }
 
-  std::optional<Modality> modality() const {
-    const std::optional<Modality> plain = find_modality(suffix);
+  std::optional<std::string> modality() const {
+    std::optional<std::string> plain = find_modality(suffix);
     const std::string agent = lower_case((*this)["ce"]), acquisition = lower_case((*this)["acq"]);
     const bool has_agent = (!agent.empty() && agent != "none" && agent != "no" && agent != "pre") ||
                            acquisition == "ce" || acquisition == "gd" || acquisition == "gad" ||
                            acquisition == "post";
-    return plain == Modality::kT1 && has_agent ? Modality::kT1ce : plain;
+    return plain == "t1" && has_agent ? "t1ce" : std::move(plain);
   }
   bool is_tumour_mask() const {
     const std::string subject = lower_case((*this)["desc"] + (*this)["label"]);

@@ -41,6 +41,13 @@ Dataset finish(Dataset data, const Path& source, Findings& findings) {
   }
   std::ranges::stable_sort(data.cases, {}, &Case::id);
   check_names(data.cases, findings);
+  if (data.channels.empty()) {
+    std::set<std::string, ChannelOrder> channels;
+    for (const Case& scan_case : data.cases) {
+      for (const auto& entry : scan_case.images) channels.insert(entry.first);
+    }
+    data.channels.assign(channels.begin(), channels.end());
+  }
   const Case& first = data.cases[0];
   data.synthetic =
       is_phantom(first.images.empty() ? first.mask.value_or("") : first.images.begin()->second.path);
@@ -59,29 +66,30 @@ std::string_view name(Layout layout) {
                     "BIDS"}[static_cast<int>(layout)];
 }
 
-Dataset open_dataset(const Path& path, Findings& findings) {
+Dataset open_dataset(const Path& path, Findings& findings, const WantedChannels& channels) {
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) {
-    std::optional<Dataset> data = read_decathlon(path, findings);
+    std::optional<Dataset> data = read_decathlon(path, channels, findings);
     if (!data) data = read_bids(path, findings);
-    return finish(data ? std::move(*data) : read_case_folders(path, findings), path, findings);
+    return finish(data ? std::move(*data) : read_case_folders(path, channels, findings), path, findings);
   }
   if (error) throw InputError("{}: cannot be read: {}", path.string(), error.message());
   if (!nifti_stem(path).empty()) {
+    if (channels && channels->size() == 1) return loose_files({{channels->front(), path}});
     throw InputError("{}: is one image. Name a data set's folder, a case's folder or a CSV of paths",
                      path.string());
   }
   return finish(read_path_table(path, findings), path, findings);
 }
 
-Dataset open_dataset(const Path& path) {
+Dataset open_dataset(const Path& path, const WantedChannels& channels) {
   Findings findings;
-  Dataset data = open_dataset(path, findings);
+  Dataset data = open_dataset(path, findings, channels);
   findings.raise();
   return data;
 }
 
-Dataset loose_files(const std::map<Modality, Path>& images) {
+Dataset loose_files(const ByChannel<Path>& images) {
   if (images.empty())
     throw InputError("no image is named: give a data set, or --flair, --t1, --t1ce and --t2");
   const Path& first = images.begin()->second;
@@ -96,6 +104,19 @@ Dataset loose_files(const std::map<Modality, Path>& images) {
   Dataset data = finish({.layout = Layout::kLooseFiles, .cases = {scan_case}}, scan_case.source, findings);
   findings.raise();
   return data;
+}
+
+std::vector<std::string> tumour_channels(const Dataset& data, Findings& findings) {
+  std::vector<std::string> used, others;
+  for (const std::string& channel : data.channels)
+    (find_modality(channel) ? used : others).push_back(channel);
+  if (!others.empty()) {
+    findings.warnings.push_back(
+        fmt::format("{}: left out, as not flair, t1, t1ce or t2: {}. --modalities can add them",
+                    data.source.string(), join_few(others)));
+  }
+  std::ranges::sort(used, ChannelOrder());
+  return used;
 }
 
 bool share_an_image(const Content& a, const Content& b) {

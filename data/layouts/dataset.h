@@ -9,10 +9,12 @@
 #include <vector>
 
 #include "base/files.h"
+#include "data/brain/tumour.h"
+#include "data/channels.h"
 #include "data/findings.h"
+#include "data/images/image.h"
 #include "data/label_scheme.h"
 #include "data/task.h"
-#include "data/terms.h"
 
 namespace gyrus {
 
@@ -22,6 +24,9 @@ struct ImageFile {
   int frames = 1;  // how many the file must hold
   // Such as a second file for the same modality. Raised when it is loaded, so that a batch goes on.
   std::vector<std::string> problems;
+  std::shared_ptr<const Image> in_memory{};  // if set, the path is only its name
+
+  std::shared_ptr<const Image> read() const { return in_memory ? in_memory : read_image(path); }
 };
 
 // Slices along the image's own axial axis, counted from 0, both ends included.
@@ -48,7 +53,7 @@ struct Case {
   std::string id;  // safe as a file name, and unique in its data set
   std::string patient;
   Grade grade = Grade::kUnknown;
-  std::map<Modality, ImageFile> images;
+  ByChannel<ImageFile> images;
   std::optional<Path> mask;
   std::optional<SliceNotes> slices;
   Path source;                             // the folder or table where it was found
@@ -67,7 +72,8 @@ std::string_view name(Layout layout);
 struct Dataset {
   Path source;
   Layout layout = Layout::kFolders;
-  std::vector<Case> cases;  // sorted by id; never empty
+  std::vector<Case> cases;            // sorted by id; never empty
+  std::vector<std::string> channels;  // that any case has, in the data set's own order
   // The layout's own scheme, if it has one: predictions are written in it. Masks are read in mask_scheme().
   std::optional<LabelScheme> scheme;
   std::string scheme_problem;  // why its description gives none
@@ -75,24 +81,32 @@ struct Dataset {
   bool synthetic = false;      // made by `phantom`
 };
 
+// The channels to look for, beside the four MRI sequences. Nothing: the files' names show which there are.
+using WantedChannels = std::optional<std::vector<std::string>>;
+
 // A data set's folder, one case's folder or a table of paths. Images and masks are both optional.
-Dataset open_dataset(const Path& path);
+Dataset open_dataset(const Path& path, const WantedChannels& channels = {});
 // The same, but it goes on past problems such as a repeated name, and logs nothing.
-Dataset open_dataset(const Path& path, Findings& findings);
+Dataset open_dataset(const Path& path, Findings& findings, const WantedChannels& channels = {});
 // One case from files that the user names one by one.
-Dataset loose_files(const std::map<Modality, Path>& images);
+Dataset loose_files(const ByChannel<Path>& images);
 
 // The BraTS challenge that a data set is from. Where names leave the year open, the values in the masks
 // settle it. Data that is from none gets glioma-2023.
 const Edition& edition_of(const Dataset& data);
 
-// The --labels option: a scheme, or the name of an Edition.
-LabelScheme parse_labels(std::string_view labels);
+// The scheme of a data set's masks: the layout's, checked against the values in the masks. Call it before
+// select_cases, since a few cases may lack a label.
+LabelScheme mask_scheme(const Dataset& data);
+LabelScheme mask_scheme(const Dataset& data, Findings& findings);
 
-// The scheme of a data set's masks: `labels` (the --labels option) if not empty, else the layout's, checked
-// against the values in the masks. Call it before select_cases, since a few cases may lack a label.
-LabelScheme mask_scheme(const Dataset& data, std::string_view labels = {});
-LabelScheme mask_scheme(const Dataset& data, std::string_view labels, Findings& findings);
+// Whether the task is the brain-tumour one, which finds the brain and checks the images.
+inline bool shows_brain_tumours(const std::vector<std::string>& channels, const LabelScheme& scheme) {
+  return scheme.is_tumour && has_modality(channels);
+}
+
+// Those of the data set's channels that are among kModalities. Warns of the others.
+std::vector<std::string> tumour_channels(const Dataset& data, Findings& findings);
 
 // Positions in a vector of cases, ascending.
 using CaseIndices = std::vector<int>;

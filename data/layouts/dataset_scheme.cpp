@@ -19,12 +19,14 @@ Values values_of(std::initializer_list<int> list) {
 }
 
 // The values in the masks, until all of `enough` are seen.
-Values survey(const std::vector<Case>& cases, const Values& enough) {
+Values survey(const std::vector<Case>& cases, const Values& enough,
+              std::size_t most_labels = kUsualMostLabels) {
   std::vector<Path> files;
   for (const Case& scan_case : cases) {
     if (scan_case.mask) files.push_back(*scan_case.mask);
   }
-  return survey_mask_values(files, [&](const Values& seen) { return (seen & enough) == enough; });
+  return survey_mask_values(
+      files, [&](const Values& seen) { return (seen & enough) == enough; }, most_labels);
 }
 
 // `has_four`: whether a mask holds 4, which none did in 2023.
@@ -52,16 +54,30 @@ LabelScheme brats_scheme(const Dataset& data, Findings& findings) {
   const Values seen = survey(data.cases, since_2023 ? values_of({3, 4}) : values_of({2}));
   if (seen == values_of({1})) {
     findings.warnings.push_back(source + ": its masks hold only 1, and are read as plain outlines: whole=1");
-    return LabelScheme::parse("whole=1");
+    return parse_labels("whole=1");
   }
   if (!since_2023) return *data.scheme;
   if (data.challenge == "paediatric") return edition_by_values(data, seen[4]).scheme();
   if (!seen[4]) return *data.scheme;
-  if (seen[3]) return LabelScheme::brats2024();
+  if (seen[3]) return brats2024_scheme();
   throw InputError(
       "{}: has BraTS 2023's file names, but its masks hold 4 and never 3. If 4 is enhancing tumour, add "
       "--labels {}; if it is a resection cavity, add --labels {}",
-      source, LabelScheme::brats2018().text(), LabelScheme::brats2024().text());
+      source, brats2018_scheme().text(), brats2024_scheme().text());
+}
+
+// For images that are not a brain's MRI, whose labels nothing names.
+LabelScheme numbered_scheme(const Dataset& data, Findings& findings) {
+  const Values seen = survey(data.cases, Values().set(), LabelScheme::kMostClasses);
+  std::vector<NamedValues> labels;
+  for (int value = 1; value < 256; ++value) {
+    if (seen[value]) labels.push_back({fmt::format("label{}", value), {value}});
+  }
+  if (labels.empty()) labels.push_back({"label1", {1}});
+  LabelScheme scheme = named_scheme(labels);
+  findings.warnings.push_back(fmt::format("{}: its masks are read as {}; --labels names or joins them",
+                                          data.source.string(), scheme.text()));
+  return scheme;
 }
 
 }  // namespace
@@ -75,25 +91,20 @@ const Edition& edition_of(const Dataset& data) {
   return edition_by_values(data, seen[4] && (seen[3] || data.challenge == "paediatric"));
 }
 
-LabelScheme parse_labels(std::string_view labels) {
-  std::optional<LabelScheme> preset;
-  Findings().attempt([&] { preset = find_edition(labels).scheme(); });
-  return preset ? *preset : LabelScheme::parse(labels);
-}
-
-LabelScheme mask_scheme(const Dataset& data, std::string_view labels, Findings& findings) {
-  if (!labels.empty()) return parse_labels(labels);
+LabelScheme mask_scheme(const Dataset& data, Findings& findings) {
   const std::string source = data.source.string();
   if (!data.scheme_problem.empty()) {
     throw InputError("{}: {}. Add --labels, such as --labels {}", source, data.scheme_problem,
-                     LabelScheme::brats2023().text());
+                     brats2023_scheme().text());
   }
   if (data.scheme) return data.layout == Layout::kDecathlon ? *data.scheme : brats_scheme(data, findings);
+
+  if (!data.channels.empty() && !has_modality(data.channels)) return numbered_scheme(data, findings);
 
   // Only two sets of values have a single meaning in the field. 1, 2 and 3 have several.
   const Values seen = survey(data.cases, values_of({3}));
   if (seen.none() || seen == values_of({1}) || seen == values_of({1, 2, 4})) {
-    const LabelScheme scheme = seen[4] ? LabelScheme::brats2018() : LabelScheme::parse("whole=1");
+    LabelScheme scheme = seen[4] ? brats2018_scheme() : parse_labels("whole=1");
     if (seen.any())
       findings.warnings.push_back(
           fmt::format("{}: its masks are read as {}; --labels says otherwise", source, scheme.text()));
@@ -101,13 +112,13 @@ LabelScheme mask_scheme(const Dataset& data, std::string_view labels, Findings& 
   }
   throw InputError(
       "{}: nothing says what the values in its masks ({}) mean. Add --labels, such as --labels {}, or "
-      "--labels whole=1-255 if every value is tumour",
-      source, list_values(seen), LabelScheme::brats2023().text());
+      "--labels whole=1-255 if every value is tumour. Labels may have any other names too",
+      source, list_values(seen), brats2023_scheme().text());
 }
 
-LabelScheme mask_scheme(const Dataset& data, std::string_view labels) {
+LabelScheme mask_scheme(const Dataset& data) {
   Findings findings;
-  const LabelScheme scheme = mask_scheme(data, labels, findings);
+  LabelScheme scheme = mask_scheme(data, findings);
   findings.raise();
   return scheme;
 }

@@ -45,7 +45,8 @@ void add_case(Found& found, const std::string& id, const Path& folder, const std
   Case scan_case{.id = id, .source = folder};
   for (const NamedFile& file : files) {
     add_file(scan_case, file.role.modality, {file.path});
-    found.layouts.insert(layout_of(file, id));
+    const bool is_own_channel = file.role.modality && !find_modality(*file.role.modality);
+    if (!is_own_channel) found.layouts.insert(layout_of(file, id));
   }
   for (const Path& above : {full_path(folder).parent_path(), full_path(folder)}) {
     const std::string word = lower_case(above.filename().string());
@@ -56,13 +57,14 @@ void add_case(Found& found, const std::string& id, const Path& folder, const std
 }
 
 // One case, or several whose files lie side by side and differ by their prefixes.
-Found cases_in(const Path& folder, const std::vector<Path>& images) {
+Found cases_in(const Path& folder, const std::vector<Path>& images,
+               const std::vector<std::string>& own_channels) {
   Found found;
   std::vector<NamedFile> files;
   std::map<std::string, std::vector<NamedFile>> by_prefix;
-  std::map<std::optional<Modality>, std::set<std::string>> prefixes_by_role;
+  std::map<std::optional<std::string>, std::set<std::string>> prefixes_by_role;
   for (const Path& image : images) {
-    if (const auto role = role_of(image)) {
+    if (const auto role = role_of(image, own_channels)) {
       files.push_back({image, *role});
       by_prefix[role->prefix].push_back(files.back());
       prefixes_by_role[role->modality].insert(role->prefix);
@@ -75,8 +77,9 @@ Found cases_in(const Path& folder, const std::vector<Path>& images) {
   const std::string folder_name = full_path(folder).filename().string();
   const auto repeated_roles =
       std::ranges::count_if(prefixes_by_role, [](const auto& role) { return role.second.size() > 1; });
-  if (2 * repeated_roles > std::ssize(prefixes_by_role) && !by_prefix.contains("") &&
-      !by_prefix.contains(folder_name)) {
+  const bool holds_several = 2 * repeated_roles > std::ssize(prefixes_by_role) && !by_prefix.contains("") &&
+                             !by_prefix.contains(folder_name);
+  if (holds_several || (by_prefix.size() == 1 && files[0].role.is_prefix_the_case)) {
     for (const auto& [prefix, group] : by_prefix) add_case(found, prefix, folder, group);
   } else {
     add_case(found, name_case(folder, by_prefix.size() == 1 ? by_prefix.begin()->first : ""), folder, files);
@@ -84,7 +87,8 @@ Found cases_in(const Path& folder, const std::vector<Path>& images) {
   return found;
 }
 
-Found search(const Path& folder, std::vector<Path> above, Findings& findings) {
+Found search(const Path& folder, std::vector<Path> above, const std::vector<std::string>& own_channels,
+             Findings& findings) {
   FolderContents contents;
   findings.attempt([&] { contents = list_folder(folder); });
   above.push_back(folder);
@@ -95,7 +99,7 @@ Found search(const Path& folder, std::vector<Path> above, Findings& findings) {
       return std::filesystem::equivalent(inner, outer, ignored);
     };
     if (above.size() > kMaxDepth || std::ranges::any_of(above, loops)) continue;
-    Found found = search(inner, above, findings);
+    Found found = search(inner, above, own_channels, findings);
     if (found.cases.empty()) found.left_out = {inner.string()};
     std::ranges::move(found.cases, std::back_inserter(below.cases));
     std::ranges::move(found.left_out, std::back_inserter(below.left_out));
@@ -104,7 +108,7 @@ Found search(const Path& folder, std::vector<Path> above, Findings& findings) {
   }
 
   // A stray image beside the cases' folders is no case, nor is a folder of originals inside a case.
-  Found kept = cases_in(folder, contents.images);
+  Found kept = cases_in(folder, contents.images, own_channels);
   if (kept.files < below.files) std::swap(kept, below);
   for (const Case& dropped : below.cases) {
     for (const auto& [modality, image] : dropped.images) kept.left_out.push_back(image.path.string());
@@ -112,6 +116,36 @@ Found search(const Path& folder, std::vector<Path> above, Findings& findings) {
   }
   std::ranges::move(below.left_out, std::back_inserter(kept.left_out));
   return kept;
+}
+
+// The names of the user's own that most cases' images have: "ct" for case01_ct.nii.gz or ct.nii.gz.
+std::vector<std::string> discover_channels(const Found& found) {
+  std::map<Path, std::vector<std::string>> stems;  // by folder
+  for (const Path file : found.left_out) {
+    if (!nifti_stem(file).empty()) stems[file.parent_path() / ""].push_back(nifti_stem(file));
+  }
+  std::map<Path, int> cases_in_folder;
+  for (const Case& scan_case : found.cases) ++cases_in_folder[scan_case.source];
+  ByChannel<std::size_t> counts;
+  for (const Case& scan_case : found.cases) {
+    const std::string prefix = scan_case.mask ? role_of(*scan_case.mask).value().prefix : "";
+    for (std::string name : stems[scan_case.source / ""]) {
+      const auto is_named_after = [&](const std::string& start) {
+        return !start.empty() && name.starts_with(start) && keyword(name.substr(start.size(), 1)).empty();
+      };
+      if (is_named_after(prefix) || is_named_after(scan_case.id)) {
+        name.erase(0, (is_named_after(prefix) ? prefix : scan_case.id).size() + 1);
+      } else if (cases_in_folder[scan_case.source] > 1) {
+        continue;  // it is another case's
+      }
+      if (!suggests_labels(name)) ++counts[name.empty() ? "image" : name];
+    }
+  }
+  std::vector<std::string> channels;
+  for (const auto& [name, count] : counts) {
+    if (2 * count > found.cases.size()) channels.push_back(name);
+  }
+  return channels;
 }
 
 // From the files' names, which outlast the renaming of a folder.
@@ -136,7 +170,7 @@ void set_challenge(Dataset& data) {
                           join({challenges.begin(), challenges.end()}, ", ");
   } else {
     data.scheme =
-        data.challenge == "meningioma-rt" ? find_edition(data.challenge).scheme() : LabelScheme::brats2023();
+        data.challenge == "meningioma-rt" ? find_edition(data.challenge).scheme() : brats2023_scheme();
   }
 }
 
@@ -166,14 +200,18 @@ void read_name_mapping(const Path& path, std::vector<Case>& cases, Findings& fin
 
 }  // namespace
 
-Dataset read_case_folders(const Path& root, Findings& findings) {
-  Found found = search(root, {}, findings);
+Dataset read_case_folders(const Path& root, const WantedChannels& channels, Findings& findings) {
+  Found found = search(root, {}, channels.value_or(std::vector<std::string>()), findings);
+  if (const auto own = channels ? std::vector<std::string>() : discover_channels(found); !own.empty()) {
+    Findings repeated;
+    found = search(root, {}, own, repeated);
+  }
   if (found.cases.empty()) {
     findings.raise();
     throw InputError(
-        "{}: holds no case. A case is a folder of NIfTI files whose names end in flair, t1, t1ce, t2 "
+        "{}: holds no case. A case is a folder of NIfTI files whose names end in {} "
         "or seg; list other names in a CSV of paths",
-        root.string());
+        root.string(), channels && !channels->empty() ? join(*channels, ", ") : "flair, t1, t1ce, t2");
   }
   if (!found.left_out.empty()) {
     findings.warnings.push_back("left out, as no case's modality or mask: " + join_few(found.left_out));
@@ -181,8 +219,11 @@ Dataset read_case_folders(const Path& root, Findings& findings) {
 
   tell_namesakes_apart(found.cases);
   Dataset data{.cases = std::move(found.cases)};
-  if (found.layouts.size() == 1) data.layout = *found.layouts.begin();
-  if (data.layout == Layout::kBrats2018) data.scheme = LabelScheme::brats2018();
+  const bool has_sequences = std::ranges::all_of(data.cases, [](const Case& it) {
+    return it.images.empty() || find_modality(it.images.begin()->first);
+  });
+  if (found.layouts.size() == 1 && has_sequences) data.layout = *found.layouts.begin();
+  if (data.layout == Layout::kBrats2018) data.scheme = brats2018_scheme();
   if (data.layout == Layout::kBrats2023) set_challenge(data);
 
   std::set<Path> folders{full_path(root)};

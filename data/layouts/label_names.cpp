@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "data/brain/tumour.h"
+#include "data/channels.h"
 #include "data/tables/spreadsheet.h"
 #include "data/tables/text.h"
 
@@ -82,30 +84,80 @@ LabelScheme interpret(const std::vector<NamedValues>& titles, const Path& path) 
   std::vector<NamedValues> labels;
   labels.reserve(meanings.size());
   for (const auto& [value, meaning] : meanings) labels.push_back({std::string(*meaning), {value}});
-  return LabelScheme::from(labels);
+  return tumour_scheme(labels);
 }
 
-// nnU-Net paints the regions in the order in which they are listed, each with its value in `order`.
+// nnU-Net paints the regions in the order in which they are listed, each with its value in `order`. So a
+// region also shows as the values of the later ones that lie within it.
 void paint_regions(std::vector<NamedValues>& titles, const std::vector<int>& order, const Path& path) {
   std::erase_if(titles, [](const NamedValues& it) { return label_name(it.name) == "unlabelled"; });
   if (order.size() != titles.size())
     throw InputError("{}: its regions_class_order must have one value for each region", path.string());
-  for (std::size_t i = 0; i < order.size(); ++i) titles[i].values = {order[i]};
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    std::vector painted{order[i]};
+    const auto is_within = [&](int value) { return std::ranges::count(titles[i].values, value) > 0; };
+    for (std::size_t later = i + 1; later < order.size(); ++later) {
+      if (std::ranges::all_of(titles[later].values, is_within)) painted.push_back(order[later]);
+    }
+    titles[i].values = painted;
+  }
 }
 
-}  // namespace
+bool is_of_brain_tumours(const std::vector<NamedValues>& titles, const std::vector<std::string>& channels) {
+  int majority = 0;
+  bool names_a_part = false;
+  for (const NamedValues& title : titles) {
+    const std::string_view name = label_name(title.name);
+    if (name == "unlabelled") continue;
+    // Of the names in doubt, these are still about a tumour's parts.
+    const auto has = [&](const char* part) { return keyword(title.name).find(part) != std::string::npos; };
+    const bool is_in_doubt = name.empty() && std::ranges::any_of(std::array{"enhanc", "edema", "necro"}, has);
+    majority += name.empty() && !is_in_doubt ? -1 : 1;
+    names_a_part = names_a_part || name != "whole";
+  }
+  // A plain "lesion" is a brain tumour only if every channel is one of its sequences.
+  const bool all_fit =
+      std::ranges::all_of(channels, [](const std::string& it) { return has_modality({it}); });
+  return majority > 0 && has_modality(channels) && (names_a_part || all_fit);
+}
 
-LabelScheme read_described_labels(const Path& description, MaskSource source) {
+LabelScheme under_own_names(std::vector<NamedValues> titles, const Path& path) {
+  for (NamedValues& title : titles)
+    title.name = label_name(title.name) == "unlabelled" ? "unlabelled" : std::string(trim(title.name));
+  try {
+    return named_scheme(titles);
+  } catch (const InputError& error) {
+    throw InputError("{}: its labels cannot be used: {}", path.string(), error.what());
+  }
+}
+
+template <class Read>
+LabelScheme read_description(const Path& description, const Read& read) {
   try {
     const Description json = Description::parse(read_text(description));
-    std::vector<NamedValues> titles = read_titles(json.at("labels"), description);
-    if (source == MaskSource::kPrediction && json.contains("regions_class_order"))
-      paint_regions(titles, json.at("regions_class_order"), description);
-    return interpret(titles, description);
+    return read(json, read_titles(json.at("labels"), description));
   } catch (const Description::exception& error) {
     throw InputError("{}: does not describe labels as Decathlon or nnU-Net do: {}", description.string(),
                      error.what());
   }
+}
+
+}  // namespace
+
+LabelScheme read_described_labels(const Path& description, const std::vector<std::string>& channels) {
+  return read_description(description, [&](const Description&, const std::vector<NamedValues>& titles) {
+    return is_of_brain_tumours(titles, channels) ? interpret(titles, description)
+                                                 : under_own_names(titles, description);
+  });
+}
+
+LabelScheme read_predicted_labels(const Path& description, const LabelScheme& truth) {
+  return read_description(description, [&](const Description& json, std::vector<NamedValues> titles) {
+    if (json.contains("regions_class_order"))
+      paint_regions(titles, json.at("regions_class_order"), description);
+    if (truth.is_tumour) return interpret(titles, description);
+    return under_own_names(titles, description);
+  });
 }
 
 }  // namespace gyrus

@@ -16,27 +16,8 @@ bool is_among(const std::string& word, std::string_view words) {
   return words.find(" " + lower_case(word) + " ") != std::string_view::npos;
 }
 
-}  // namespace
-
-FolderContents list_folder(const Path& folder) {
-  FolderContents contents;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename().string();
-    if (name.starts_with('.') || name == "__MACOSX") continue;
-    if (std::error_code ignored; entry.is_directory(ignored)) {
-      contents.folders.push_back(entry.path());
-    } else if (!nifti_stem(name).empty()) {
-      contents.images.push_back(entry.path());
-    }
-  }
-  if (error) throw InputError("{}: cannot be read: {}", folder.string(), error.message());
-  std::ranges::sort(contents.images);
-  std::ranges::sort(contents.folders);
-  return contents;
-}
-
-std::optional<FileRole> role_of(const Path& file) {
+// By the names of the MRI sequences, and the words for a mask.
+std::optional<FileRole> standard_role(const Path& file) {
   const std::string stem = nifti_stem(file);
   const std::vector<std::string> words = split(stem, kSeparators);
   int end = static_cast<int>(words.size());
@@ -58,17 +39,74 @@ std::optional<FileRole> role_of(const Path& file) {
     std::size_t start = stem.size();
     for (int i = static_cast<int>(words.size()) - 1; i >= begin; --i) start = stem.rfind(words[i], start - 1);
     // BIDS marks a contrast agent as in "sub-01_ce-gadolinium_T1w".
-    if (const std::size_t agent = ("_" + stem).find("_ce-"); modality == Modality::kT1 && agent < start)
-      return FileRole{Modality::kT1ce, stem.substr(0, agent == 0 ? 0 : agent - 1)};
+    if (const std::size_t agent = ("_" + stem).find("_ce-"); modality == "t1" && agent < start)
+      return FileRole{"t1ce", stem.substr(0, agent == 0 ? 0 : agent - 1)};
     return FileRole{modality, stem.substr(0, start == 0 ? 0 : start - 1)};
   }
   return std::nullopt;
 }
 
-void add_file(Case& scan_case, std::optional<Modality> modality, const ImageFile& file) {
+}  // namespace
+
+FolderContents list_folder(const Path& folder) {
+  FolderContents contents;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with('.') || name == "__MACOSX") continue;
+    if (std::error_code ignored; entry.is_directory(ignored)) {
+      contents.folders.push_back(entry.path());
+    } else if (!nifti_stem(name).empty()) {
+      contents.images.push_back(entry.path());
+    }
+  }
+  if (error) throw InputError("{}: cannot be read: {}", folder.string(), error.message());
+  std::ranges::sort(contents.images);
+  std::ranges::sort(contents.folders);
+  return contents;
+}
+
+bool suggests_labels(std::string_view name) {
+  const std::string word = keyword(name);
+  const auto has_part = [&](const char* part) { return word.find(part) != std::string::npos; };
+  const auto is_word = [](const std::string& own) { return is_among(own, " gt roi gtv ctv ptv brain "); };
+  return std::ranges::any_of(std::array{"mask", "seg", "label", "pred", "prob", "truth", "annot", "contour",
+                                        "outline", "lesion", "tumo", "rater"},
+                             has_part) ||
+         std::ranges::any_of(split(name, kSeparators), is_word);
+}
+
+std::optional<std::pair<std::string, int>> split_channel_number(const std::string& stem) {
+  constexpr std::size_t kSuffix = 5;
+  if (stem.size() <= kSuffix || stem.substr(stem.size() - kSuffix, 3) != "_00") return std::nullopt;
+  const std::optional<int> number = parse_integer(stem.substr(stem.size() - 2));
+  if (!number) return std::nullopt;
+  return std::pair(stem.substr(0, stem.size() - kSuffix), *number);
+}
+
+std::optional<FileRole> role_of(const Path& file, const std::vector<std::string>& own_channels) {
+  const std::string stem = nifti_stem(file);
+  // The longest ending first, so that "dwi_b0" is not taken for a channel "b0".
+  for (std::size_t start = 0; start < stem.size(); ++start) {
+    if (start > 0 && kSeparators.find(stem[start - 1]) == std::string_view::npos) continue;
+    for (const std::string& channel : own_channels) {
+      if (!find_modality(channel) && keyword(stem.substr(start)) == keyword(channel))
+        return FileRole{channel, stem.substr(0, start == 0 ? 0 : start - 1)};
+    }
+  }
+  if (std::optional<FileRole> role = standard_role(file)) return role;
+  const auto numbered = split_channel_number(stem);
+  if (numbered && numbered->second < std::ssize(own_channels) &&
+      (own_channels.size() > 1 || stem.ends_with("0000")))
+    return FileRole{own_channels[numbered->second], numbered->first, true};
+  if (own_channels.size() != 1 || suggests_labels(stem)) return std::nullopt;
+  return FileRole{own_channels[0], stem, stem.find_first_of("0123456789") != std::string::npos};
+}
+
+void add_file(Case& scan_case, const std::optional<std::string>& modality, const ImageFile& file) {
   const auto clash = [&](const Path& first) {
     return fmt::format("{} and {} are both the {} of case {}. Remove one, or list the files in a CSV",
-                       first.string(), file.path.filename().string(), modality ? name(*modality) : "mask",
+                       first.string(), file.path.filename().string(), modality ? *modality : "mask",
                        scan_case.id);
   };
   if (modality) {

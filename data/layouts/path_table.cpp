@@ -2,26 +2,47 @@
 
 #include <algorithm>
 
+#include "data/images/nifti.h"
 #include "data/layouts/layouts.h"
 #include "data/tables/spreadsheet.h"
 
 namespace gyrus {
 
+namespace {
+
+// The columns that hold images: the MRI sequences, and any other that names NIfTI files.
+std::vector<std::string> channel_columns(const Spreadsheet& table) {
+  std::vector<std::string> channels(kModalities.begin(), kModalities.end());
+  for (const std::string& column : table.columns()) {
+    if (column.empty() || find_modality(column) || column == "case" || suggests_labels(column)) continue;
+    const auto names_image = [&](const SheetRow& row) {
+      return !nifti_stem(table.cell(row, column)).empty();
+    };
+    if (std::ranges::count(table.columns(), column) == 1 && std::ranges::any_of(table.rows(), names_image))
+      channels.push_back(column);
+  }
+  return channels;
+}
+
+}  // namespace
+
 Dataset read_path_table(const Path& path, Findings& findings) {
   const Spreadsheet table = read_spreadsheet(path, {"case"});
-  findings.add(
-      {.warnings = table.unused_columns({"case", "flair", "t1", "t1ce", "t2", "mask", "grade", "patient"})});
+  const std::vector<std::string> channels = channel_columns(table);
+  std::vector<std::string> used{"case", "mask", "grade", "patient"};
+  used.insert(used.begin() + 1, channels.begin(), channels.end());
+  findings.add({.warnings = table.unused_columns(used)});
   Dataset data{.layout = Layout::kTable};
   for (const SheetRow& row : table.rows()) {
     Case scan_case{.id = std::string(table.cell(row, "case")),
                    .patient = std::string(table.cell(row, "patient")),
                    .source = path};
-    const auto add = [&](std::optional<Modality> modality) {
-      std::string file(table.cell(row, modality ? name(*modality) : "mask"));
+    const auto add = [&](const std::optional<std::string>& modality) {
+      std::string file(table.cell(row, modality ? *modality : "mask"));
       std::ranges::replace(file, '\\', '/');
       if (!file.empty() && file != "NA") add_file(scan_case, modality, {path.parent_path() / file});
     };
-    for (const Modality modality : kModalities) add(modality);
+    for (const std::string& modality : channels) add(modality);
     add(std::nullopt);
 
     const auto grade = find_grade(table.cell(row, "grade"));
@@ -32,7 +53,7 @@ Dataset read_path_table(const Path& path, Findings& findings) {
     }
     if (scan_case.id.empty() || (scan_case.images.empty() && !scan_case.mask)) {
       findings.problems.push_back(table.where(row) +
-                                  ": needs a case's name, and a path under flair, t1, t1ce, t2 or mask");
+                                  ": needs a case's name, and the path of an image or a mask");
     } else {
       data.cases.push_back(std::move(scan_case));
     }

@@ -93,10 +93,9 @@ void write_phantoms(const Path& folder, const PhantomSettings& settings) {
       return folder / name(low[i] != 0 ? Grade::kLow : Grade::kHigh) / id /
              fmt::format("{}_{}.nii.gz", id, role);
     };
-    for (const Modality modality : kModalities) {
-      write_nifti(file(name(modality)), phantom.images[static_cast<int>(modality)], header, kMark);
-    }
-    write_mask(file("seg"), std::move(phantom.mask), LabelScheme::brats2018(), header, kMark);
+    for (std::size_t m = 0; m < kModalities.size(); ++m)
+      write_nifti(file(kModalities[m]), phantom.images[m], header, kMark);
+    write_mask(file("seg"), std::move(phantom.mask), brats2018_scheme(), header, kMark);
   });
 }
 

@@ -9,7 +9,7 @@
 namespace gyrus {
 
 struct Phantom {
-  std::array<Volume<std::int16_t>, 4> images;  // indexed by Modality
+  std::array<Volume<std::int16_t>, 4> images;  // in the order of kModalities
   Mask mask;
 };
 

@@ -9,14 +9,15 @@
 #include "data/brain/brain_checks.h"
 #include "data/brain/brain_mask.h"
 #include "data/parallel.h"
+#include "data/wide_vectors.h"
 
 namespace gyrus {
 namespace {
 
-struct Channel {
-  Modality modality{};
+struct ChannelImage {
+  std::string name;
   ImageFile file;
-  std::optional<NiftiImage> image;
+  std::shared_ptr<const Image> image;
   ImageSurvey survey;
   Grid snapped;  // its grid, without the rounding by which it differs from the first modality's
   Levels levels;
@@ -24,7 +25,7 @@ struct Channel {
   Findings findings;
 };
 
-void survey(Channel& channel) {
+void survey(ChannelImage& channel) {
   const std::string path = channel.file.path.string();
   channel.survey = survey_image(*channel.image, channel.file);
   channel.findings.warnings = channel.image->header().warnings;
@@ -32,30 +33,30 @@ void survey(Channel& channel) {
     channel.findings.warnings.push_back(non_finite_warning(path, channel.survey.non_finite));
   if (channel.survey.box.empty()) {
     throw InputError("{}: its {} is all zero. Replace it, or use a model without that modality", path,
-                     name(channel.modality));
+                     channel.name);
   }
 }
 
 // Opens each file once, also where a 4D one holds every channel.
-void read_channels(std::vector<Channel>& channels) {
-  const auto first_user = [&](const Channel& channel) -> const Channel& {
-    return *std::ranges::find_if(channels,
-                                 [&](const Channel& other) { return other.file.path == channel.file.path; });
+void read_channels(std::vector<ChannelImage>& channels) {
+  const auto first_user = [&](const ChannelImage& channel) -> const ChannelImage& {
+    return *std::ranges::find_if(
+        channels, [&](const ChannelImage& other) { return other.file.path == channel.file.path; });
   };
   parallel_for(channels.size(), [&](int i) {
-    Channel& channel = channels[i];
+    ChannelImage& channel = channels[i];
     if (&first_user(channel) != &channel || channel.file.path.empty()) return;
-    channel.findings.attempt([&] { channel.image.emplace(channel.file.path); });
+    channel.findings.attempt([&] { channel.image = channel.file.read(); });
   });
-  for (Channel& channel : channels) channel.image = first_user(channel).image;
+  for (ChannelImage& channel : channels) channel.image = first_user(channel).image;
   parallel_for(channels.size(), [&](int i) {
-    Channel& channel = channels[i];
+    ChannelImage& channel = channels[i];
     if (channel.image && !channel.findings.attempt([&] { survey(channel); })) channel.image.reset();
   });
 }
 
 // The channel's brightness on `grid`.
-Brightness measure(Channel& channel, const Grid& grid) {
+Brightness measure(ChannelImage& channel, const Grid& grid) {
   const Box& box = channel.survey.box;
   channel.levels = measure_levels(*channel.image, channel.file.frame, box);
   Brightness own = measure_brightness(*channel.image, channel.file.frame, box, channel.levels);
@@ -66,7 +67,7 @@ Brightness measure(Channel& channel, const Grid& grid) {
 
 // Where a modality does not cover the brain it has background, which must not pass for dark tissue. Exact
 // zeros do not, so only a channel with much that is faint needs a mask of its own.
-void keep_brain(Channel& channel, const Brightness& brightness,
+void keep_brain(ChannelImage& channel, const Brightness& brightness,
                 const std::shared_ptr<const Foreground>& brain) {
   constexpr double kFaintInCleanScan = 0.1, kWhollyCovered = 0.98;
   constexpr int kCovered = 5;
@@ -100,9 +101,9 @@ Index3 pooling_period(const Grid& grid, const std::optional<Spacing>& spacing) {
 }
 
 // Notes which voxels of each channel are brain, and narrows the box to them.
-void mask_brain(std::vector<Channel>& channels, const Preprocessing& preprocessing, BrainImages& brain) {
-  const Normalisation normalisation = preprocessing.normalisation;
-  const Grid grid = brain.source.grid.cropped(brain.source_box);
+void mask_brain(std::vector<ChannelImage>& channels, const Preprocessing& preprocessing, CaseImages& images) {
+  const Normalisation normalisation = preprocessing.channels[0].normalisation;
+  const Grid grid = images.source.cropped(images.source_box);
   std::vector<Brightness> brightness(channels.size());
   parallel_for(channels.size(), [&](int i) { brightness[i] = measure(channels[i], grid); });
   // Fluid is dark in FLAIR and bright in T2, so together they show the whole brain.
@@ -116,19 +117,19 @@ void mask_brain(std::vector<Channel>& channels, const Preprocessing& preprocessi
   }
   const auto shared = std::make_shared<const Foreground>(find_brain(greatest, normalisation));
   const Foreground& found = *shared;
-  brain.has_skull = !found.box.empty() && has_skull(greatest, found);
+  images.has_skull = !found.box.empty() && has_skull(greatest, found);
   if (normalisation == Normalisation::kNonZero || found.box.empty()) return;
 
   parallel_for(channels.size(), [&](int i) { keep_brain(channels[i], brightness[i], shared); });
-  brain.source_box = match_voxels(grid, brain.source.grid)
-                         .value()(normalisation == Normalisation::kInterior
-                                      ? box_in_step(found, pooling_period(grid, preprocessing.spacing))
-                                      : found.box);
+  images.source_box = match_voxels(grid, images.source)
+                          .value()(normalisation == Normalisation::kInterior
+                                       ? box_in_step(found, pooling_period(grid, preprocessing.spacing))
+                                       : found.box);
 }
 
 // Takes the background from a row of the image, and clears all that is not brain.
-void clean_row(const Channel& channel, float* values, int count, const Index3& start) {
-  const float zero = channel.image->header().zero_tolerance();
+void clean_row(const ChannelImage& channel, float* values, int count, const Index3& start) {
+  const float zero = channel.image->header().zero_tolerance;
   if (!channel.kept) {
 #pragma omp simd
     for (int x = 0; x < count; ++x) values[x] = holds_value(values[x], zero) ? values[x] : 0;
@@ -147,9 +148,9 @@ void clean_row(const Channel& channel, float* values, int count, const Index3& s
 }
 
 // Converts only the voxels that land on `grid`, straight into their places.
-Volume<float> extract(const Channel& channel, const Grid& grid) {
+GYRUS_WIDE_VECTORS Volume<float> extract(const ChannelImage& channel, const Grid& grid) {
   const AxisMap to_own = match_voxels(grid, channel.snapped).value();
-  const NiftiHeader& header = channel.image->header();
+  const ImageHeader& header = channel.image->header();
   const Box box = to_own({{}, grid.size}).within(channel.survey.box);
   const auto [origin, steps] = to_own.inverse_strides(grid);
   Volume<float> volume(grid);
@@ -181,36 +182,36 @@ Volume<float> extract(const Channel& channel, const Grid& grid) {
 
 }  // namespace
 
-std::optional<BrainImages> read_brain_images(const Case& scan_case, const Preprocessing& preprocessing,
-                                             Findings& findings) {
-  std::vector<Channel> channels;
-  for (const Modality modality : preprocessing.modalities) {
-    Channel& channel = channels.emplace_back(Channel{modality});
+std::optional<CaseImages> read_case_images(const Case& scan_case, const Preprocessing& preprocessing,
+                                           Findings& findings) {
+  std::vector<ChannelImage> channels;
+  for (const std::string& modality : preprocessing.channel_names()) {
+    ChannelImage& channel = channels.emplace_back(ChannelImage{modality});
     if (scan_case.images.contains(modality)) {
       channel.file = scan_case.images.at(modality);
       channel.findings.problems = channel.file.problems;
     } else {
-      channel.findings.problems = {fmt::format(
-          "{}: case {} has no {} image. Add one, or do without that modality (--modalities in training)",
-          scan_case.source.string(), scan_case.id, name(modality))};
+      channel.findings.problems = {
+          fmt::format("{}: case {} has no {} image. Add one, or use a model that does without it",
+                      scan_case.source.string(), scan_case.id, modality)};
     }
   }
   read_channels(channels);
 
   Findings found;
-  const Channel* first = nullptr;
-  for (const Channel& channel : channels) {
+  const ChannelImage* first = nullptr;
+  for (const ChannelImage& channel : channels) {
     found.add(channel.findings);
-    if (channel.image && (first == nullptr || channel.modality < first->modality)) first = &channel;
+    if (channel.image && (first == nullptr || ChannelOrder()(channel.name, first->name))) first = &channel;
   }
-  BrainImages brain;
-  for (Channel& channel : channels) {
+  CaseImages images;
+  for (ChannelImage& channel : channels) {
     if (!channel.image) continue;
     const Grid& own = channel.image->header().grid;
     const Grid& source = first->image->header().grid;
     const auto map = match_voxels(own, source);
     const Box box = map ? (*map)(channel.survey.box).within(source.size) : Box{};
-    brain.source_box.include(box);
+    images.source_box.include(box);
     if (!box.empty()) {
       channel.snapped = {own.size, source.to_world * map->affine()};
       continue;
@@ -223,26 +224,25 @@ std::optional<BrainImages> read_brain_images(const Case& scan_case, const Prepro
   findings.add(found);
   if (first == nullptr || !found.problems.empty()) return std::nullopt;
 
-  brain.source = first->image->header();
-  for (const Channel& channel : channels)
-    brain.hashes[static_cast<int>(channel.modality)] = channel.survey.hash;
+  images.source = first->image->header().grid;
+  for (const ChannelImage& channel : channels) images.hashes[channel.name] = channel.survey.hash;
   const auto require_room = [&](std::size_t bytes_per_voxel) {
-    const std::size_t voxels = Grid{brain.source_box.size()}.voxel_count();
+    const std::size_t voxels = Grid{images.source_box.size()}.voxel_count();
     return findings.attempt(
         [&] { require_memory(voxels * channels.size() * bytes_per_voxel, "case " + scan_case.id); });
   };
   if (!require_room(3)) return std::nullopt;
-  mask_brain(channels, preprocessing, brain);
+  if (preprocessing.is_of_brains()) mask_brain(channels, preprocessing, images);
   if (!require_room(sizeof(float))) return std::nullopt;
 
-  brain.channels.resize(channels.size());
-  const Grid grid = brain.source.grid.cropped(brain.source_box).in_ras_order();
+  images.channels.resize(channels.size());
+  const Grid grid = images.source.cropped(images.source_box).in_ras_order();
   parallel_for(channels.size(), [&](int i) {
-    brain.channels[i] = extract(channels[i], grid);
+    images.channels[i] = extract(channels[i], grid);
     channels[i].image.reset();
   });
-  if (!findings.attempt([&] { check_brain(scan_case, preprocessing, brain); })) return std::nullopt;
-  return brain;
+  if (!findings.attempt([&] { check_brain(scan_case, preprocessing, images); })) return std::nullopt;
+  return images;
 }
 
 }  // namespace gyrus

@@ -4,24 +4,25 @@
 #include <vector>
 
 #include "data/findings.h"
-#include "data/images/nifti.h"
+#include "data/images/image.h"
 #include "data/layouts/dataset.h"
 #include "data/preparation/image_survey.h"
 #include "data/task.h"
 
 namespace gyrus {
 
-// A case's modalities, aligned with each other, in RAS order, and cropped to the brain.
-struct BrainImages {
-  NiftiHeader source;  // of the first modality in kModalities' order
+// A case's channels, aligned with each other, in RAS order, and cropped to the box that holds any values or,
+// for brains, to the brain.
+struct CaseImages {
+  Grid source;  // of the first channel in ChannelOrder
   Box source_box;
-  std::vector<Volume<float>> channels;  // finite; 0 outside the brain, and where a modality does not cover it
-  std::array<ImageHash, kModalities.size()> hashes{};  // by Modality
+  std::vector<Volume<float>> channels;  // finite; a brain's are 0 outside it, and where they do not cover it
+  ByChannel<ImageHash> hashes;
   bool has_skull = false;
 };
 
 // Nothing if it finds a problem with any of them.
-std::optional<BrainImages> read_brain_images(const Case& scan_case, const Preprocessing& preprocessing,
-                                             Findings& findings);
+std::optional<CaseImages> read_case_images(const Case& scan_case, const Preprocessing& preprocessing,
+                                           Findings& findings);
 
 }  // namespace gyrus

@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "data/parallel.h"
 #include "data/tables/text.h"
+#include "data/wide_vectors.h"
 
 namespace gyrus {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 // A sum, so that the order of the voxels does not matter. A zero adds nothing.
 std::uint64_t hash_values(const float* values, int count) {
   std::uint64_t sum = 0;
+#pragma omp simd reduction(+ : sum)
   for (int x = 0; x < count; ++x) {
     const std::uint64_t spread = std::bit_cast<std::uint32_t>(values[x]) * 0x9E3779B97F4A7C15;
     sum += spread ^ (spread >> 29);
@@ -39,8 +41,8 @@ void ImageHash::add_to(Content& content) const {
   if (in_world != 0) content.insert({in_world, in_grid});
 }
 
-ImageSurvey survey_image(const NiftiImage& image, const ImageFile& file) {
-  const NiftiHeader& header = image.header();
+GYRUS_WIDE_VECTORS ImageSurvey survey_image(const Image& image, const ImageFile& file) {
+  const ImageHeader& header = image.header();
   if (header.frames != file.frames) {
     throw InputError(
         "{}: holds {} volumes instead of {}. Give each modality a 3D file, or describe the channels in "
@@ -48,7 +50,7 @@ ImageSurvey survey_image(const NiftiImage& image, const ImageFile& file) {
         file.path.string(), header.frames, file.frames);
   }
   const int width = header.grid.size[0];
-  const float zero = header.zero_tolerance();
+  const float zero = header.zero_tolerance;
   const auto is_set = [](float value) { return value != 0; };
   ImageSurvey survey;
   std::uint64_t sum = 0;
@@ -77,7 +79,7 @@ ImageSurvey survey_image(const NiftiImage& image, const ImageFile& file) {
 }
 
 void add_other_visits(std::vector<Case>& cases, const std::vector<Case>& all,
-                      const std::vector<Modality>& modalities) {
+                      const std::vector<std::string>& modalities) {
   std::map<std::string, std::vector<Case*>> by_patient;
   for (Case& scan_case : cases) by_patient[lower_case(scan_case.patient)].push_back(&scan_case);
   std::vector<ImageHash> hashes(all.size());
@@ -87,10 +89,10 @@ void add_other_visits(std::vector<Case>& cases, const std::vector<Case>& all,
     if (chosen == by_patient.end() || (chosen->second.size() == 1 && chosen->second[0]->id == visit.id))
       return;
     const auto modality =
-        std::ranges::find_if(modalities, [&](Modality it) { return visit.images.contains(it); });
+        std::ranges::find_if(modalities, [&](const std::string& it) { return visit.images.contains(it); });
     if (modality == modalities.end()) return;
     const ImageFile& file = visit.images.at(*modality);
-    Findings().attempt([&] { hashes[i] = survey_image(NiftiImage(file.path), file).hash; });
+    Findings().attempt([&] { hashes[i] = survey_image(*file.read(), file).hash; });
   });
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (Case* scan_case : by_patient[lower_case(all[i].patient)]) hashes[i].add_to(scan_case->other_visits);

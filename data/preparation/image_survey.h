@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "data/images/nifti.h"
+#include "data/images/image.h"
 #include "data/layouts/dataset.h"
 
 namespace gyrus {
@@ -25,17 +25,17 @@ struct ImageSurvey {
   ImageHash hash;
 };
 
-// `zero` is NiftiHeader::zero_tolerance().
+// `zero` is ImageHeader::zero_tolerance.
 inline bool holds_value(float voxel, float zero) {
   return std::abs(voxel) > zero && std::abs(voxel) <= std::numeric_limits<float>::max();
 }
 
 // Refuses a file with another number of volumes than `file` expects.
-ImageSurvey survey_image(const NiftiImage& image, const ImageFile& file);
+ImageSurvey survey_image(const Image& image, const ImageFile& file);
 
 // Gives each of `cases` the content of its patient's other visits among `all`, from one image of each: the
 // first of `modalities` that it has. An image that cannot be read adds nothing.
 void add_other_visits(std::vector<Case>& cases, const std::vector<Case>& all,
-                      const std::vector<Modality>& modalities);
+                      const std::vector<std::string>& modalities);
 
 }  // namespace gyrus

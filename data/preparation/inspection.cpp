@@ -14,44 +14,48 @@
 namespace gyrus {
 namespace {
 
-// All four in BraTS, else those that any case has. None where there are only masks.
-std::vector<Modality> expected_modalities(const Dataset& data) {
-  std::set<Modality> found;
-  for (const Case& scan_case : data.cases) {
-    for (const auto& [modality, image] : scan_case.images) found.insert(modality);
+// A brain's are all four sequences in BraTS, else those that any case has. None where there are only masks.
+Preprocessing expected_input(const Dataset& data, const std::optional<LabelScheme>& scheme,
+                             std::vector<std::string> channels, Findings& findings) {
+  const std::optional<LabelScheme>& labels = scheme ? scheme : data.scheme;
+  const bool is_of_brains = has_modality(data.channels) && (!labels || labels->is_tumour);
+  if (channels.empty()) {
+    const bool is_brats = data.layout == Layout::kBrats2018 || data.layout == Layout::kBrats2023;
+    channels = is_of_brains ? tumour_channels(data, findings) : data.channels;
+    if (is_of_brains && is_brats && data.challenge != "meningioma-rt")
+      channels.assign(kModalities.begin(), kModalities.end());
   }
-  const bool brats = data.layout == Layout::kBrats2018 || data.layout == Layout::kBrats2023;
-  if (brats && !found.empty() && data.challenge != "meningioma-rt")
-    return {kModalities.begin(), kModalities.end()};
-  return {found.begin(), found.end()};
+  if (is_of_brains) return {.channels = channels_named(channels), .anatomy = Anatomy::kHead};
+  return {.channels = channels_named(channels, Normalisation::kPerImage), .anatomy = Anatomy::kAny};
 }
 
-CaseSummary inspect_case(const Case& scan_case, const std::vector<Modality>& modalities,
+CaseSummary inspect_case(const Case& scan_case, const Preprocessing& preprocessing,
                          const std::optional<LabelScheme>& scheme, const CaseVisitor& visit) {
   CaseSummary summary;
   Findings& findings = summary.findings;
-  const auto brain =
-      read_brain_images(scan_case, {.modalities = modalities, .anatomy = Anatomy::kHead}, findings);
-  if (brain && brain->has_skull) {
+  const auto images = read_case_images(scan_case, preprocessing, findings);
+  if (images && images->has_skull) {
     findings.warnings.push_back(fmt::format(
         "case {} is not skull-stripped, so only a model that learnt from such heads takes it", scan_case.id));
   }
-  for (const ImageHash& hash : brain ? brain->hashes : decltype(brain->hashes)())
-    hash.add_to(summary.content);
-  if (brain) summary.grid = brain->source.grid;
-  if (!brain) findings.attempt([&] { summary.grid = case_grid(scan_case); });
+  for (const auto& entry : images ? images->hashes : ByChannel<ImageHash>())
+    entry.second.add_to(summary.content);
+  if (images) summary.grid = images->source;
+  if (!images) findings.attempt([&] { summary.grid = case_grid(scan_case); });
 
   SourceLabels labels;
   findings.attempt([&] {
     if (scan_case.mask && !scheme) {
       read_mask_values(*scan_case.mask);
     } else if (scan_case.mask || summary.grid) {
-      const Grid grid = summary.grid ? *summary.grid : read_nifti_header(*scan_case.mask).grid;
+      const Grid grid = summary.grid ? *summary.grid : read_image_header(*scan_case.mask).grid;
       labels = read_source_labels(scan_case, grid, scheme.value_or(LabelScheme()), findings);
     }
   });
-  if (labels.mask) summary.voxels = count_regions(*labels.mask);
-  if (brain && visit) visit(scan_case, *brain, labels, findings);
+  if (labels.mask) {
+    for (const Region& region : scheme->regions) summary.voxels.push_back(region.count(labels.mask->voxels));
+  }
+  if (images && visit) visit(scan_case, *images, labels, scheme.value_or(LabelScheme()), findings);
   return summary;
 }
 
@@ -79,12 +83,12 @@ ImageSummary summarise_image(const Path& path) {
 Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor& visit) {
   Inspection inspection;
   Findings& findings = inspection.findings;
-  Dataset& data = inspection.data = open_dataset(settings.path, findings);
-  const std::vector<Modality> modalities =
-      settings.modalities.empty() ? expected_modalities(data) : parse_modalities(settings.modalities);
-  if (std::ranges::any_of(data.cases, &Case::has_mask)) {
-    findings.attempt([&] { inspection.scheme = mask_scheme(data, settings.labels, findings); });
-  }
+  const WantedChannels wanted = settings.channels.empty() ? WantedChannels() : settings.channels;
+  Dataset& data = inspection.data = open_dataset(settings.path, findings, wanted);
+  inspection.scheme = settings.labels;
+  if (!settings.labels && std::ranges::any_of(data.cases, &Case::has_mask))
+    findings.attempt([&] { inspection.scheme = mask_scheme(data, findings); });
+  const Preprocessing preprocessing = expected_input(data, inspection.scheme, settings.channels, findings);
   if (!settings.slices.empty()) {
     findings.attempt([&] { read_slice_notes(settings.slices, settings.slice_base, data.cases, findings); });
   }
@@ -92,7 +96,7 @@ Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor
 
   inspection.cases.resize(data.cases.size());
   parallel_with_progress("checking", data.cases.size(), [&](int i) {
-    inspection.cases[i] = inspect_case(data.cases[i], modalities, inspection.scheme, visit);
+    inspection.cases[i] = inspect_case(data.cases[i], preprocessing, inspection.scheme, visit);
   });
   for (std::size_t i = 0; i < data.cases.size(); ++i) {
     findings.add(inspection.cases[i].findings);

@@ -26,16 +26,16 @@ ImageSummary summarise_image(const Path& path);
 
 struct InspectionSettings {
   Path path;
-  std::string labels;      // --labels; empty for the layout's
-  std::string modalities;  // those that every case must have; empty for those of the data set
-  Path cases;              // empty for all
-  Path slices;             // empty for none
+  std::optional<LabelScheme> labels;  // if not the layout's
+  std::vector<std::string> channels;  // those that every case must have; empty for those of the data set
+  Path cases;                         // empty for all
+  Path slices;                        // empty for none
   std::optional<int> slice_base;
 };
 
 struct CaseSummary {
   std::optional<Grid> grid;
-  std::optional<std::array<std::int64_t, 3>> voxels;  // of its mask, by Region
+  std::vector<std::int64_t> voxels;  // in each of the scheme's regions; empty without a mask
   Content content;
   Findings findings;
 };
@@ -48,7 +48,8 @@ struct Inspection {
 };
 
 // Sees each case whose images can be read, from any thread.
-using CaseVisitor = std::function<void(const Case&, const BrainImages&, const SourceLabels&, Findings&)>;
+using CaseVisitor =
+    std::function<void(const Case&, const CaseImages&, const SourceLabels&, const LabelScheme&, Findings&)>;
 
 Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor& visit = {});
 

@@ -12,8 +12,11 @@
 #include "data/images/resample.h"
 #include "data/parallel.h"
 #include "data/preparation/case_images.h"
+#include "data/preparation/intensities.h"
 #include "data/preparation/normaliser.h"
 #include "data/preparation/scan_labels.h"
+#include "data/wide_vectors.h"
+#include "kernels/crop_ops.h"
 
 namespace gyrus {
 namespace {
@@ -26,7 +29,8 @@ std::array<bool, 3> thick_axes(const Vector3& spacing) {
   return {spacing[0] > threshold, spacing[1] > threshold, spacing[2] > threshold};
 }
 
-Grid model_grid(const Grid& box, const std::optional<Spacing>& target, const std::string& id) {
+Grid model_grid(const Grid& box, const Preprocessing& preprocessing, const std::string& id) {
+  const std::optional<Spacing>& target = preprocessing.spacing;
   if (!target) return box;
   const Vector3 spacing = box.spacing();
   Vector3 ratios{};
@@ -35,7 +39,8 @@ Grid model_grid(const Grid& box, const std::optional<Spacing>& target, const std
     if (!((*target)[a] > 0 && (*target)[a] <= 100))
       throw InputError("a spacing of {} mm is not between 0 and 100", (*target)[a]);
     ratios[a] = (*target)[a] / spacing[a];
-    if (std::abs(ratios[a] - 1) < kSameSpacing || (thick_axes(spacing)[a] && ratios[a] < 1)) ratios[a] = 1;
+    const bool stays_thick = thick_axes(spacing)[a] && ratios[a] < 1 && !preprocessing.upsamples_thick_slices;
+    if (std::abs(ratios[a] - 1) < kSameSpacing || stays_thick) ratios[a] = 1;
     voxels *= std::ceil(box.size[a] / ratios[a]);
   }
   if (voxels > kMaxScanVoxels)
@@ -44,8 +49,9 @@ Grid model_grid(const Grid& box, const std::optional<Spacing>& target, const std
 }
 
 // Interleaves the channels, and marks the brain. Where one modality is zero inside it, that gets its mean.
-void pack_slice(const std::vector<Volume<float>>& channels, const std::vector<Normaliser>& normalisers, int z,
-                std::span<std::int16_t> voxels, Mask& mask) {
+GYRUS_WIDE_VECTORS void pack_slice(const std::vector<Volume<float>>& channels,
+                                   const std::vector<Normaliser>& normalisers, int z,
+                                   std::span<std::int16_t> voxels, Mask& mask) {
   const std::int64_t count = channels[0].grid.offset(0, 0, 1);
   const int stride = static_cast<int>(channels.size());
   std::uint8_t* labels = &mask.voxels[z * count];
@@ -57,7 +63,7 @@ void pack_slice(const std::vector<Volume<float>>& channels, const std::vector<No
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) {
       fixed[i] = normaliser(from[i]);
-      labels[i] |= from[i] != 0 ? kBrain : 0;
+      labels[i] |= from[i] != 0 ? kInside : 0;
     }
   }
   const auto interleave = [from = planes.data(), to = &voxels[z * count * stride], count](auto width) {
@@ -71,25 +77,36 @@ void pack_slice(const std::vector<Volume<float>>& channels, const std::vector<No
   interleave(stride);
 }
 
-Scan build_scan(BrainImages brain, const Grid& grid, ScanLabels labels, Normalisation normalisation) {
-  std::vector<Normaliser> normalisers(brain.channels.size());
-  parallel_for(brain.channels.size(), [&](int c) {
-    brain.channels[c] = resample(std::move(brain.channels[c]), grid);
-    normalisers[c] = fit_normaliser(brain.channels[c], normalisation);
+Scan build_scan(CaseImages images, const Grid& grid, ScanLabels labels, const Preprocessing& preprocessing) {
+  std::vector<Normaliser> normalisers(images.channels.size());
+  parallel_for(images.channels.size(), [&](int c) {
+    const Channel& channel = preprocessing.channels[c];
+    Volume<float>& image = images.channels[c];
+    // Beyond an image's edge resampling sees zero, which after a z-score is the mean.
+    if (!preprocessing.is_of_brains())
+      apply_window(image,
+                   channel.normalisation == Normalisation::kFixed ? channel.window : own_window(image));
+    image = resample(std::move(image), grid);
+    normalisers[c] = preprocessing.is_of_brains() ? fit_normaliser(image, channel.normalisation)
+                                                  : Normaliser{.scale = 1 / kVoxelUnit};
   });
-  std::vector<std::int16_t> voxels(grid.voxel_count() * brain.channels.size());
-  parallel_for(grid.size[2], [&](int z) { pack_slice(brain.channels, normalisers, z, voxels, labels.mask); });
+  if (!preprocessing.is_of_brains()) {
+    for (std::uint8_t& label : labels.mask.voxels) label |= kInside;
+  }
+  std::vector<std::int16_t> voxels(grid.voxel_count() * images.channels.size());
+  parallel_for(grid.size[2],
+               [&](int z) { pack_slice(images.channels, normalisers, z, voxels, labels.mask); });
   Scan scan{.size = grid.size,
-            .channels = static_cast<int>(brain.channels.size()),
+            .channels = static_cast<int>(images.channels.size()),
             .voxels = std::move(voxels),
             .labels = std::move(labels.mask.voxels),
             .slices = std::move(labels.slices),
             .thick = thick_axes(grid.spacing()),
             .to_world = grid.to_world,
-            .source = std::move(brain.source),
-            .source_box = brain.source_box,
-            .hashes = brain.hashes,
-            .has_skull = brain.has_skull};
+            .source = images.source,
+            .source_box = images.source_box,
+            .hashes = images.hashes,
+            .has_skull = images.has_skull};
   std::ranges::copy(grid.spacing(), scan.spacing.begin());
   for (const auto bytes :
        {std::as_bytes(scan.voxels), std::as_bytes(scan.labels), std::as_bytes(std::span(scan.slices))})
@@ -112,7 +129,7 @@ template SharedArray<std::uint8_t> Scan::keep(std::vector<std::uint8_t>) const;
 
 Content Scan::content() const {
   Content all;
-  for (const ImageHash& hash : hashes) hash.add_to(all);
+  for (const auto& entry : hashes) entry.second.add_to(all);
   return all;
 }
 
@@ -123,20 +140,24 @@ std::uint32_t Scan::fingerprint(Grade grade) const {
 
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
                const std::optional<LabelScheme>& scheme, Findings& findings) {
-  if (preprocessing.modalities.empty()) throw Error("a scan needs at least one modality");
-  auto brain = read_brain_images(scan_case, preprocessing, findings);
-  if (!brain) return {};
-  const Grid box = brain->channels[0].grid;
-  const Grid& source = brain->source.grid;
+  if (preprocessing.channels.empty() || preprocessing.channels.size() > op::kMostChannels)
+    throw InputError("a model takes 1 to {} channels, not {}", op::kMostChannels,
+                     preprocessing.channels.size());
+  auto images = read_case_images(scan_case, preprocessing, findings);
+  if (!images) return {};
+  const Grid box = images->channels[0].grid;
+  const Grid& source = images->source;
   Grid grid;
   SourceLabels labels{source, std::nullopt, std::vector<SliceLabel>(source.size[axial_axis(source)])};
   findings.attempt([&] {
-    grid = model_grid(box, preprocessing.spacing, scan_case.id);
-    require_memory(grid.voxel_count() * (6 * preprocessing.modalities.size() + 1), "case " + scan_case.id);
+    grid = model_grid(box, preprocessing, scan_case.id);
+    require_memory(grid.voxel_count() * (6 * preprocessing.channels.size() + 1), "case " + scan_case.id);
     if (scheme) labels = read_source_labels(scan_case, source, *scheme, findings);
   });
   if (!findings.problems.empty()) return {};
-  return build_scan(std::move(*brain), grid, resample_labels(labels, box, grid), preprocessing.normalisation);
+  Scan scan = build_scan(std::move(*images), grid, resample_labels(labels, box, grid), preprocessing);
+  scan.source_file = scan_case.images.at(scan.hashes.begin()->first).path;
+  return scan;
 }
 
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
@@ -166,19 +187,18 @@ Spacing median_spacing(const std::vector<Case>& cases) {
   return median;
 }
 
-std::vector<Volume<float>> to_source_box(const Scan& scan, std::span<const float> values) {
+Volume<float> to_source_box(const Scan& scan, std::span<const float> values, int channel) {
   const std::size_t voxels = scan.grid().voxel_count();
   if (values.empty() || values.size() % voxels != 0)
     throw Error("{} values do not fit a scan of {} voxels", values.size(), voxels);
-  const Grid box = scan.source.grid.cropped(scan.source_box);
+  const Grid box = scan.source.cropped(scan.source_box);
   const std::size_t channels = values.size() / voxels;
-  std::vector<Volume<float>> volumes(channels);
-  parallel_for(channels, [&](int c) {
-    Volume<float> channel(scan.grid());
-    for (std::size_t i = 0; i < voxels; ++i) channel.voxels[i] = values[i * channels + c];
-    volumes[c] = realign(resample(std::move(channel), box.in_ras_order()), box);
-  });
-  return volumes;
+  Volume<float> own(scan.grid());
+  for (std::size_t i = 0; i < voxels; ++i) own.voxels[i] = values[i * channels + channel];
+  own = resample(std::move(own), box.in_ras_order());
+  if (!is_aligned(own.grid, box)) return realign(own, box);
+  own.grid = box;
+  return own;
 }
 
 }  // namespace gyrus

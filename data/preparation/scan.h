@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/voxel_encoding.h"
-#include "data/images/nifti.h"
 #include "data/images/volume.h"
 #include "data/layouts/dataset.h"
 #include "data/preparation/image_survey.h"
@@ -17,28 +16,29 @@
 
 namespace gyrus {
 
-using Labelling = SharedArray<std::uint8_t>;  // LabelBit flags, (z, y, x) on a scan's grid
+using Labelling =
+    SharedArray<std::uint8_t>;  // labels as in base/voxel_encoding.h, (z, y, x) on a scan's grid
 
-// A case as the networks see it: axes in RAS order, at the model's voxel size, cropped to the brain's box
-// and z-scored in the brain.
+// A case as the networks see it: axes in RAS order, at the model's voxel size, cropped and normalised.
 struct Scan {
   std::array<int, 3> size{};       // x, y, z
   std::array<float, 3> spacing{};  // mm
   int channels = 0;
-  SharedArray<std::int16_t> voxels;  // (z, y, x, channel), in units of kVoxelUnit; 0 outside the brain
-  Labelling labels;                  // kBrain is set with or without a mask
+  SharedArray<std::int16_t> voxels;  // (z, y, x, channel), in units of kVoxelUnit; 0 unless kInside
+  Labelling labels;                  // kInside is set with or without a mask
 
-  // For each z, from the mask and Case::slices. Voxels have kUnknown unless their slice is drawn or clear.
+  // For each z, from the mask and Case::slices. Voxels have kUnlabelled unless their slice is drawn or clear.
   std::vector<SliceLabel> slices;
   std::uint32_t checksum = 0;  // the CRC-32 of voxels, labels and slices
-  // Axes of thick slices, which are never upsampled. Use only the plane that lies across such an axis.
+  // Axes of thick slices, which were not upsampled. A 2D network uses only the plane that lies across such an
+  // axis.
   std::array<bool, 3> thick{};
 
   Affine to_world;
-  NiftiHeader source;  // of the first modality in kModalities' order: outputs take its grid
-  Box source_box;      // round the brain, on source.grid, which it may pass by a few voxels
-
-  std::array<ImageHash, kModalities.size()> hashes{};  // by Modality, of the images that were read
+  Grid source;                  // of the first channel in ChannelOrder: outputs take this grid
+  Path source_file;             // that channel's, whose header they repeat
+  Box source_box;               // what the scan covers of `source`, which it may pass by a few voxels
+  ByChannel<ImageHash> hashes;  // of the images that were read
   bool has_skull = false;
 
   Path scratch_folder;  // set if the scan is mapped
@@ -65,9 +65,8 @@ Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
 // For each axis, from headers alone. Cases that cannot be read are left for load_scans to report.
 Spacing median_spacing(const std::vector<Case>& cases);
 
-// Interpolates `values` (z, y, x, channel) on the scan's grid back to the source's voxels, in the source's
-// own axis order: one volume for each channel, over the brain's box only. The quick way to a mask is to
-// threshold these and realign() the bytes onto scan.source.grid.
-std::vector<Volume<float>> to_source_box(const Scan& scan, std::span<const float> values);
+// Interpolates one of the channels of `values` (z, y, x, channel) from the scan's grid back to the source's
+// voxels, in the source's own axis order and over Scan::source_box only.
+Volume<float> to_source_box(const Scan& scan, std::span<const float> values, int channel);
 
 }  // namespace gyrus

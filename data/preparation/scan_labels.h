@@ -9,9 +9,9 @@
 
 namespace gyrus {
 
-// What is known about a case's tumour, on one grid in RAS order.
+// What is known about a case's voxels, on one grid in RAS order.
 struct ScanLabels {
-  Mask mask;  // kUnknown alone on the slices that are neither drawn nor clear
+  Mask mask;  // kUnlabelled alone on the slices that are neither drawn nor clear
   std::vector<SliceLabel> slices;
 };
 
@@ -20,6 +20,7 @@ struct SourceLabels {
   Grid grid;
   std::optional<Mask> mask;
   std::vector<SliceLabel> slices;  // along the grid's axial axis
+  bool is_tumour = false;          // as LabelScheme::is_tumour
 };
 SourceLabels read_source_labels(const Case& scan_case, const Grid& source, const LabelScheme& scheme,
                                 Findings& findings);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/random.h"
 
@@ -10,8 +11,7 @@ namespace {
 
 constexpr int kMostCropsPerExample = 1024, kLeastCropsPerExample = 16;
 
-bool is_known_brain(std::uint8_t label) { return (label & (kBrain | kUnknown)) == kBrain; }
-bool is_known_tumour(std::uint8_t label) { return (label & (kWhole | kUnknown)) == kWhole; }
+bool is_known_inside(std::uint8_t label) { return is_inside(label) && !is_unlabelled(label); }
 
 // The voxels whose label is wanted, in storage order. They are counted by row, which is quicker than a list.
 template <bool (*kWanted)(std::uint8_t)>
@@ -56,6 +56,45 @@ void add_crops(Pool& pool, const Example& example, int volume, int count, Random
   }
 }
 
+// For each class of foreground in an example, about `count` of its voxels. Patches are centred on each class
+// equally often, so that small ones are learnt too.
+std::vector<std::vector<Index3>> voxels_by_class(const Example& example, int count) {
+  std::array<std::int64_t, 256> totals{}, passed{};
+  for (const std::uint8_t label : example.labels) ++totals[label];
+  std::map<std::uint8_t, std::vector<Index3>> voxels;
+  const Index3& size = example.scan->size;
+  for (std::int64_t i = 0; i < std::ssize(example.labels); ++i) {
+    const std::uint8_t label = example.labels[i];
+    if (!is_foreground(label) || passed[label]++ % (totals[label] / count + 1) != 0) continue;
+    voxels[class_of(label)].push_back({static_cast<int>(i % size[0]), static_cast<int>(i / size[0] % size[1]),
+                                       static_cast<int>(i / size[0] / size[1])});
+  }
+  std::vector<std::vector<Index3>> classes;
+  classes.reserve(voxels.size());
+  for (auto& entry : voxels) classes.push_back(std::move(entry.second));
+  return classes;
+}
+
+op::Anchor patch_near(const Index3& voxel, const Scan& scan, int volume, const CropSize& patch,
+                      Random& random) {
+  const Index3 sides{patch.width, patch.height, patch.depth};
+  Index3 first{};
+  for (int a = 0; a < 3; ++a) {
+    const int spare = scan.size[a] - sides[a], overhang = sides[a] / 16;
+    const int lowest = std::min(spare, 0) - overhang, highest = std::max(spare, 0) + overhang;
+    // The voxel lies in the patch's middle three quarters, if the scan allows.
+    const int low = std::clamp(voxel[a] - sides[a] * 7 / 8, lowest, highest);
+    const int high = std::clamp(voxel[a] - sides[a] / 8, lowest, highest);
+    first[a] = low + static_cast<int>(random.below(high - low + 1));
+  }
+  return patch_anchor(volume, first, patch);
+}
+
+int crops_per_example(std::size_t examples, int most) {
+  return std::clamp<int>(most / std::max<std::size_t>(examples, 1), kLeastCropsPerExample,
+                         kMostCropsPerExample);
+}
+
 // Takes the low-grade anchors, and `share` of the pool's places, into a pool of their own.
 Pool split_off_low_grade(Pool& pool, int share, std::span<const Example> examples) {
   Pool low;
@@ -92,25 +131,35 @@ op::Anchor slice_anchor(const Scan& scan, int volume, int normal, int slice, con
   return anchor;
 }
 
+op::Anchor patch_anchor(int volume, const Index3& corner, const CropSize& patch) {
+  const auto middle = [](int first, int side) {
+    return static_cast<float>(first) + static_cast<float>(side - 1) / 2;
+  };
+  return {volume,
+          kAxial,
+          corner[2] + patch.depth / 2,
+          {middle(corner[0], patch.width), middle(corner[1], patch.height)}};
+}
+
 PoolPair drawn_slices(std::span<const Example> examples, const Framing& framing) {
   PoolPair pools;
   for (int volume = 0; volume < std::ssize(examples); ++volume) {
     const Example& example = examples[volume];
     const Scan& scan = *example.scan;
     const int normal = planes_of(scan, false)[0];
-    std::vector<bool> has_tumour(scan.size[normal]), has_unknown(scan.size[normal]);
+    std::vector<bool> has_foreground(scan.size[normal]), has_unknown(scan.size[normal]);
     const std::uint8_t* label = example.labels.data();
     for (int z = 0; z < scan.size[2]; ++z) {
       for (int y = 0; y < scan.size[1]; ++y) {
         for (int x = 0; x < scan.size[0]; ++x, ++label) {
-          if ((*label & (kWhole | kUnknown)) != 0)
-            (is_known_tumour(*label) ? has_tumour : has_unknown)[Index3{x, y, z}[normal]] = true;
+          if (class_of(*label) != 0)
+            (is_foreground(*label) ? has_foreground : has_unknown)[Index3{x, y, z}[normal]] = true;
         }
       }
     }
     for (int slice = 0; slice < scan.size[normal]; ++slice) {
-      if (has_unknown[slice] && !has_tumour[slice]) continue;
-      (has_tumour[slice] ? pools.tumour : pools.other)
+      if (has_unknown[slice] && !has_foreground[slice]) continue;
+      (has_foreground[slice] ? pools.foreground : pools.other)
           .anchors.push_back(slice_anchor(scan, volume, normal, slice, framing));
     }
   }
@@ -126,33 +175,52 @@ PoolPair labelled_slices(std::span<const Example> examples, const Framing& frami
       const bool is_clear = example.slices[z] == SliceLabel::kClear;
       op::Anchor anchor = slice_anchor(*example.scan, volume, kAxial, z, framing);
       anchor.top_k = is_clear ? 0 : top_k;
-      (is_clear ? pools.other : pools.tumour).anchors.push_back(anchor);
+      (is_clear ? pools.other : pools.foreground).anchors.push_back(anchor);
     }
   }
   return pools;
 }
 
 PoolPair random_crops(std::span<const Example> examples, std::uint64_t seed, int most) {
-  const int each = std::clamp<int>(most / std::max<std::size_t>(examples.size(), 1), kLeastCropsPerExample,
-                                   kMostCropsPerExample);
+  const int each = crops_per_example(examples.size(), most);
   PoolPair pools;
-  for (Pool* pool : {&pools.tumour, &pools.other}) pool->anchors.reserve(examples.size() * each);
+  for (Pool* pool : {&pools.foreground, &pools.other}) pool->anchors.reserve(examples.size() * each);
   for (int volume = 0; volume < std::ssize(examples); ++volume) {
-    add_crops<is_known_tumour>(pools.tumour, examples[volume], volume, each, Random(seed, volume, 0));
-    add_crops<is_known_brain>(pools.other, examples[volume], volume, each, Random(seed, volume, 1));
+    add_crops<is_foreground>(pools.foreground, examples[volume], volume, each, Random(seed, volume, 0));
+    add_crops<is_known_inside>(pools.other, examples[volume], volume, each, Random(seed, volume, 1));
+  }
+  return pools;
+}
+
+PoolPair random_patches(std::span<const Example> examples, const CropSize& patch, std::uint64_t seed) {
+  const int each = crops_per_example(examples.size(), kMostCrops);
+  PoolPair pools;
+  for (int volume = 0; volume < std::ssize(examples); ++volume) {
+    const Example& example = examples[volume];
+    const std::vector<std::vector<Index3>> classes = voxels_by_class(example, each);
+    const Candidates<is_known_inside> anywhere(example);
+    Random random(seed, volume);
+    const auto add = [&](Pool& pool, const auto& voxels) {
+      const Index3 voxel = voxels[random.below(static_cast<std::int64_t>(voxels.size()))];
+      pool.anchors.push_back(patch_near(voxel, *example.scan, volume, patch, random));
+    };
+    for (int i = 0; i < each; ++i) {
+      if (!classes.empty()) add(pools.foreground, classes[i % classes.size()]);
+      if (anywhere.size() > 0) add(pools.other, anywhere);
+    }
   }
   return pools;
 }
 
 std::vector<Pool> share_batch(PoolPair pools, int batch, std::span<const Example> examples, bool mix_grades) {
-  if (pools.tumour.anchors.empty() && pools.other.anchors.empty())
+  if (pools.foreground.anchors.empty() && pools.other.anchors.empty())
     throw InputError("no slice has labels to learn from");
-  pools.tumour.share = pools.tumour.anchors.empty()  ? 0
-                       : pools.other.anchors.empty() ? batch
-                                                     : divide_up(batch, 2);
-  pools.other.share = batch - pools.tumour.share;
+  pools.foreground.share = pools.foreground.anchors.empty() ? 0
+                           : pools.other.anchors.empty()    ? batch
+                                                            : divide_up(batch, 2);
+  pools.other.share = batch - pools.foreground.share;
 
-  std::vector<Pool> shared{std::move(pools.tumour), std::move(pools.other)};
+  std::vector<Pool> shared{std::move(pools.foreground), std::move(pools.other)};
   if (mix_grades && batch >= 4) {
     const double low_share = static_cast<double>(std::ranges::count(examples, Grade::kLow, &Example::grade)) /
                              std::ssize(examples);

@@ -41,9 +41,9 @@ ResidentScans::ResidentScans(Device& device, std::span<const Example> examples, 
   place(examples);
 }
 
-ResidentScans::ResidentScans(Device& device, std::int64_t voxels)
+ResidentScans::ResidentScans(Device& device, std::int64_t voxels, int channels)
     : device_(device), capacity_(voxels), entries_(1) {
-  if (device.is_gpu()) copy_ = device.allocate(copied_bytes(voxels, op::kVoxelChannels));
+  if (device.is_gpu()) copy_ = device.allocate(copied_bytes(voxels, channels));
 }
 
 bool ResidentScans::fit_on_gpu(const Device& device, std::span<const Example> examples) {

@@ -35,7 +35,7 @@ class ResidentScans {
   ResidentScans(Device& device, std::span<const Example> examples,
                 Placement placement = Placement::kWhereTheyFit);
   // For one scan at a time, of at most that many voxels.
-  ResidentScans(Device& device, std::int64_t voxels);
+  ResidentScans(Device& device, std::int64_t voxels, int channels);
 
   // Whether the device is a GPU that would get a copy.
   static bool fit_on_gpu(const Device& device, std::span<const Example> examples);

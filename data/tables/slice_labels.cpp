@@ -59,7 +59,7 @@ std::vector<bool> slices_with_tumour(const Mask& mask, int axis) {
       const std::uint8_t* row = &mask.at(0, y, z);
       if (row[0] == 0 && std::equal(row + 1, row + size[0], row)) continue;
       for (int x = 0; x < size[0]; ++x) {
-        if ((row[x] & kWhole) != 0) marked[Index3{x, y, z}[axis]] = true;
+        if (is_foreground(row[x])) marked[Index3{x, y, z}[axis]] = true;
       }
     }
   }

@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "data/channels.h"
 #include "data/tables/text.h"
-#include "data/terms.h"
 
 namespace gyrus {
 namespace {
@@ -90,7 +90,7 @@ std::string column_name(std::string_view heading) {
   for (const std::string_view suffix : {"path", "file"}) {
     if (word.ends_with(suffix) && word != suffix) word.resize(word.size() - suffix.size());
   }
-  if (const auto modality = find_modality(word)) return std::string(name(*modality));
+  if (const auto modality = find_modality(word)) return *modality;
   for (const std::string_view spellings : kSpellings) {
     if (spellings.find(" " + word + " ") != std::string_view::npos) return split(spellings, " ")[0];
   }

@@ -30,6 +30,7 @@ class Spreadsheet {
   // The header is the first row of two or more cells that has all `required` columns. `name` is for messages.
   Spreadsheet(std::string_view text, std::string name, const std::vector<std::string>& required);
 
+  const std::vector<std::string>& columns() const { return columns_; }
   const std::vector<SheetRow>& rows() const { return rows_; }
   // Empty if the table lacks that column.
   std::string_view cell(const SheetRow& row, std::string_view column) const;

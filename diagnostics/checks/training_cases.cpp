@@ -67,9 +67,10 @@ void add_adam(Cases& cases) {
 }
 
 op::VolumeEntry random_volume(CaseRun& run, op::VolumeEntry volume, bool on_host, Random& random) {
-  constexpr int kKinds[] = {kUnknown, kBrain | kOutlineOnly, kBrain, kBrain, kBrain, kBrain};
+  constexpr int kKinds[] = {kUnlabelled, kInside | kAnyForeground, 0, kInside, kInside | 1, kInside | 2,
+                            kInside | 3};
   std::vector<std::uint8_t> labels(volume.size[0] * volume.size[1] * volume.size[2]);
-  for (auto& label : labels) label = static_cast<std::uint8_t>(kKinds[random.below(6)] | random.below(8));
+  for (auto& label : labels) label = static_cast<std::uint8_t>(kKinds[random.below(7)]);
   std::vector<std::int16_t> voxels(labels.size() * volume.channels);
   for (auto& voxel : voxels) voxel = static_cast<std::int16_t>(random.below(8000) - 4000);
   volume.voxels = run.copy(voxels, on_host);
@@ -78,26 +79,38 @@ op::VolumeEntry random_volume(CaseRun& run, op::VolumeEntry volume, bool on_host
 }
 
 template <bool kOnHost>
-void record_batch(CaseRun& run) {
+void record_batch(CaseRun& run, int channels) {
   Random random(3);
   const std::vector entries{
-      random_volume(run, {.size = {9, 8, 7}, .channels = 4, .tag = 0}, kOnHost, random),
-      random_volume(run, {.size = {6, 7, 10}, .channels = 3, .tag = 1}, kOnHost, random)};
+      random_volume(run, {.size = {9, 8, 7}, .channels = channels, .tag = 0}, kOnHost, random),
+      random_volume(run, {.size = {6, 7, 10}, .channels = channels, .tag = 1}, kOnHost, random)};
   std::vector<op::Anchor> anchors(7);
   for (int i = 0; i < 7; ++i) anchors[i] = {i % 2, i % 3, i % 6, {3, 4}, {-1, 0.5F}, {0.9F, 1.2F}, i - 1};
 
-  const op::DrawCrops draw{5, {{0, 2, 3}, {2, 5, 2}}, {true, true, 0.8F, 0.3F, 0.1F, 1, 0.1F, 0.1F}};
+  const op::DrawCrops draw{
+      5, {{0, 2, 3}, {2, 5, 2}}, {{true, true, true}, 0.8F, 0.3F, 0.1F, 1, 0.1F, 0.1F, 0.2F}};
   const Tensor anchor_bytes = run.bytes(anchors);
   const DrawnCrops drawn = draw_crops(anchor_bytes, run.bytes(std::vector<op::StepState>{{11}}), draw);
   const VolumeTensors volumes{run.bytes(entries, kOnHost), kOnHost};
   run.compare(drawn.top_k);
   run.compare(drawn.slice_labels);
-  run.compare(
-      crop_images(drawn.crops, volumes, 8, 6, {.depth = 5, .modalities = 4, .channels = 4, .tagged = true}));
-  run.compare(crop_images(drawn.crops, volumes, 7, 5, {.depth = 5, .modalities = 4, .channels = 4}));
-  run.compare(crop_images(drawn.crops, volumes, 8, 6, {.modalities = 2, .channels = 3, .scale = 50}));
-  run.compare(crop_targets(drawn.crops, volumes, 8, 6, 3, {1, {kWhole, 0, kEnhancing}, true}));
-  run.compare(crop_targets(drawn.crops, volumes, 8, 6, 1, {2, {kWhole}}));
+  const auto compare_images = [&](const CropSize& size, op::CropImages form) {
+    form.stored_channels = channels;
+    run.compare(crop_images(drawn.crops, volumes, size, form));
+  };
+  compare_images({8, 6}, {.slices = 5, .channels = channels, .tagged = true});
+  compare_images({7, 5}, {.slices = 5, .channels = channels});
+  compare_images({8, 6}, {.channels = channels + 1, .scale = 50});
+  compare_images({5, 6, 4}, {.channels = channels});
+
+  op::CropTargets form{.never_known = 0b100, .needs_class = 0b10, .is_inside_only = true};
+  for (const int label : {1, 2, 3}) form.channels_of[kInside | label] = label;
+  run.compare(crop_targets(drawn.crops, volumes, {8, 6}, 3, form));
+  form.cell = 2;
+  run.compare(crop_targets(drawn.crops, volumes, {8, 6}, 2, form));
+  form.cell = 1;
+  form.is_exclusive = true;
+  run.compare(crop_targets(drawn.crops, volumes, {5, 6, 4}, 4, form));
 }
 
 // Three planes of a volume: a slice, another with its mirror image, and a crop that only fills the batch.
@@ -112,11 +125,12 @@ void record_logits(CaseRun& run, int cell, bool with_flips) {
   const auto draw = [](Random& values) { return values.uniform(-3, 3); };
   for (int normal = 0; normal < 3; ++normal) {
     std::vector<op::Crop> crops;
-    for (const int slice : {2, 6, 6, -1}) crops.push_back({{0, normal, slice, {4, 3}, {0, -1}}});
+    for (const int slice : {2, 6, 6, -1}) crops.emplace_back(op::Anchor{0, normal, slice, {4, 3}, {0, -1}});
     crops[2].turn[0][0] = -1;
     const Tensor crop_bytes = run.graph().external(run.copy(crops), {4, 1, 1, sizeof(op::Crop)}, DType::kU8);
     const Tensor logits = run.constant(maps, run.graph().precision(), draw);
-    add_logits(sums, crop_bytes, volumes, logits, run.constant(maps, logits.type(), draw), {cell, 2, {2, 0}});
+    add_logits(sums, crop_bytes, volumes, logits, run.constant(maps, logits.type(), draw),
+               {cell, 2, {2, 1}, !with_flips});
   }
   mean_logits(sums, -2);
   for (const Tensor sum : {sums.weights, sums.logits, sums.flips}) {
@@ -127,7 +141,9 @@ void record_logits(CaseRun& run, int cell, bool with_flips) {
 }  // namespace
 
 std::vector<OpCase> training_cases() {
-  Cases cases{{"batch", record_batch<false>}, {"batch_from_host", record_batch<true>}};
+  Cases cases{{"batch", [](CaseRun& run) { record_batch<false>(run, 4); }},
+              {"batch_of_six_channels", [](CaseRun& run) { record_batch<false>(run, 6); }},
+              {"batch_from_host", [](CaseRun& run) { record_batch<true>(run, 4); }}};
   cases.push_back({"logits_by_voxel", [](CaseRun& run) { record_logits(run, 1, true); }});
   cases.push_back({"logits_by_cell", [](CaseRun& run) { record_logits(run, 3, false); }});
   add_losses(cases);

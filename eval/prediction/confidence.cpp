@@ -45,15 +45,14 @@ float least_peak_logit(std::vector<float> training_peaks) {
 
 std::optional<std::string> drop_doubtful_mask(std::span<std::uint8_t> labels, const Grid& grid,
                                               Confidence confidence) {
-  if (confidence.peak >= confidence.least_peak) return std::nullopt;
+  if (confidence.least_peak == 0 || confidence.peak >= confidence.least_peak) return std::nullopt;
   const auto marked = std::ranges::count_if(labels, [](std::uint8_t label) { return label != 0; });
   const double millilitres = static_cast<double>(marked) * grid.voxel_mm3() / 1000;
   if (marked == 0 || millilitres > kLargestDoubtfulMl) return std::nullopt;
   std::ranges::fill(labels, 0);
   return fmt::format(
       "post-processing removed all {:.3f} ml as doubtful: the peak logit is {:.1f}, and this model needs "
-      "{:.1f} "
-      "for a tumour. --no-post-process keeps it",
+      "{:.1f} for a tumour. Predict without post-processing to keep it",
       millilitres, confidence.peak, confidence.least_peak);
 }
 

@@ -6,15 +6,18 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "diagnostics/step_check.h"
+#include "eval/prediction/confidence.h"
+#include "eval/prediction/model_mean.h"
 #include "eval/scoring/components.h"
 
 namespace gyrus {
 namespace {
 
-Scan load(const Case& scan_case, Preprocessing preprocessing, const PredictionSettings& settings,
+Scan load(const Case& scan_case, const ModelSpec& spec, const PredictionSettings& settings,
           const Scheduler& schedule, std::vector<std::string>& notes) {
-  if (settings.with_skulls && preprocessing.normalisation == Normalisation::kWithRim) {
-    preprocessing.normalisation = Normalisation::kNonZero;
+  Preprocessing preprocessing = spec.task.preprocessing;
+  if (settings.with_skulls && preprocessing.channels[0].normalisation == Normalisation::kWithRim) {
+    preprocessing.set_normalisation(Normalisation::kNonZero);
     preprocessing.anatomy = Anatomy::kHead;
   }
   Findings findings;
@@ -22,54 +25,15 @@ Scan load(const Case& scan_case, Preprocessing preprocessing, const PredictionSe
   schedule([warnings = Findings{.warnings = findings.warnings}] { warnings.raise(); });
   Findings{.problems = findings.problems}.raise();
   notes.insert(notes.end(), findings.warnings.begin(), findings.warnings.end());
-  // Sums and weights of logits on the scan's grid, then each region's logits on the source's.
-  constexpr std::size_t kBytesPerVoxel = 36;
+  // Sums and weights of the logits on the scan's grid; then a few targets' at a time, or all maps, on the
+  // source's.
+  const std::size_t targets = spec.task.targets.size();
+  const std::size_t maps = (settings.probabilities ? targets : 0) + (settings.uncertainty ? targets : 0);
   require_memory(
-      kBytesPerVoxel * std::max(scan.grid().voxel_count(), Grid{scan.source_box.size()}.voxel_count()),
+      sizeof(float) * (2 * targets * scan.labels.size() + 4 * Grid{scan.source_box.size()}.voxel_count() +
+                       maps * scan.source.voxel_count()),
       "case " + scan_case.id);
   return scan;
-}
-
-float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
-
-// The mean over models of one map, in the box of the brain that the first one saw.
-class MeanVolume {
- public:
-  void add(Volume<float> volume) {
-    if (count_++ == 0) {
-      mean_ = std::move(volume);
-      return;
-    }
-    for (std::size_t i = 0; i < mean_.voxels.size(); ++i)
-      mean_.voxels[i] += (volume.voxels[i] - mean_.voxels[i]) / count_;
-  }
-  const Volume<float>& mean() const { return mean_; }
-
- private:
-  Volume<float> mean_;
-  float count_ = 0;
-};
-
-// The chance that each voxel's label is wrong: the model's own estimate, or else the lesser probability.
-std::vector<float> chance_of_error(const Logits& logits) {
-  std::vector<float> chances(logits.values.size());
-  for (std::size_t i = 0; i < chances.size(); ++i) {
-    chances[i] = sigmoid(logits.flips.empty() ? -std::abs(logits.values[i]) : logits.flips[i]);
-  }
-  return chances;
-}
-
-Mask decide_mask(const std::map<Region, MeanVolume>& logits, const std::vector<Region>& regions) {
-  std::vector<const float*> maps;
-  maps.reserve(logits.size());
-  for (const auto& entry : logits) maps.push_back(entry.second.mean().voxels.data());
-  Mask mask(logits.begin()->second.mean().grid);
-  for (std::size_t i = 0; i < mask.voxels.size(); ++i) {
-    float voxel[kRegions.size()];
-    for (std::size_t region = 0; region < maps.size(); ++region) voxel[region] = maps[region][i];
-    mask.voxels[i] = decide_labels(voxel, regions);
-  }
-  return mask;
 }
 
 }  // namespace
@@ -91,17 +55,24 @@ struct Ensemble::Member {
 };
 
 Ensemble::Ensemble(const std::vector<Path>& runs, const Compute& compute) {
-  std::set<Region> regions;
+  std::vector<Region> marked;
   for (const Path& run : runs) {
     auto& members = runs_.emplace_back();
     for (const Path& file : find_models(run)) {
       const ModelSpec& spec =
           members.emplace_back(std::make_unique<Member>(read_model(file), compute))->spec();
-      require_step_matches_cpu(name(spec.net), compute);
-      for (const Region region : spec.reported_regions()) regions.insert(region);
+      require_step_matches_cpu(spec.architecture->name, compute);
+      std::ranges::copy(spec.task.visible_targets(), std::back_inserter(marked));
+      const LabelScheme &own = spec.task.scheme, &first = runs_[0][0]->spec().task.scheme;
+      if (own.regions != first.regions && !(own.is_tumour && first.is_tumour)) {
+        throw InputError("{}: marks {}, and another model {}. Predict with each alone", file.string(),
+                         own.text(), first.text());
+      }
     }
   }
-  regions_.assign(regions.begin(), regions.end());
+  for (const Region& region : scheme().is_tumour ? tumour_regions() : scheme().regions) {
+    if (std::ranges::count(marked, region) > 0) regions_.push_back(region);
+  }
   if (regions_.empty())
     throw InputError("{}: marks only enhancing tumour, and has no T1ce to show it. Train with T1ce",
                      runs.at(0).string());
@@ -110,19 +81,29 @@ Ensemble::Ensemble(const std::vector<Path>& runs, const Compute& compute) {
 Ensemble::~Ensemble() = default;
 
 bool Ensemble::leaves_out_enhancing() const {
-  return regions_.back() != Region::kEnhancing && scheme().labels(Region::kEnhancing) &&
-         std::ranges::count(principal().preprocessing.modalities, Modality::kT1ce) == 0;
+  const Preprocessing& preprocessing = principal().task.preprocessing;
+  return scheme().is_tumour && scheme().has_region(enhancing_tumour().name()) &&
+         regions_.back() != enhancing_tumour() && preprocessing.is_of_brains() &&
+         std::ranges::count(preprocessing.channels, "t1ce", &Channel::name) == 0;
 }
 
 const ModelSpec& Ensemble::principal() const {
-  const auto regions_of = [](const auto& run) { return run[0]->spec().regions.size(); };
+  const auto regions_of = [](const auto& run) { return run[0]->spec().task.targets.size(); };
   return (*std::ranges::max_element(runs_, {}, regions_of))[0]->spec();
+}
+
+std::vector<std::string> Ensemble::own_channels() const {
+  const Preprocessing& preprocessing = principal().task.preprocessing;
+  std::vector<std::string> names = preprocessing.channel_names();
+  if (preprocessing.is_of_brains())
+    std::erase_if(names, [](const std::string& it) { return has_modality({it}); });
+  return names;
 }
 
 std::string Ensemble::identity() const {
   std::string text;
   for (const auto& run : runs_) {
-    text += fmt::format("{}{}", text.empty() ? "" : " + ", name(run[0]->spec().net));
+    text += fmt::format("{}{}", text.empty() ? "" : " + ", run[0]->spec().architecture->name);
     for (const auto& member : run) text += fmt::format(" {:08x}", member->weights_checksum);
   }
   return text;
@@ -164,44 +145,44 @@ Logits Ensemble::segment(Member& member, const Scan& scan, Grade grade, bool fli
 Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& settings,
                              const Scheduler& schedule) {
   // Which folds have seen the case shows only once its images are read.
-  const Preprocessing& first = choose(scan_case)[0]->spec().preprocessing;
+  const ModelSpec& first = choose(scan_case)[0]->spec();
   Prediction prediction;
   prediction.scan = load(scan_case, first, settings, schedule, prediction.notes);
   Case known = scan_case;
   known.content = prediction.scan.content();
 
-  std::map<Region, MeanVolume> logits, errors;
+  ModelMean mean(prediction.scan, settings.uncertainty);
   double smallest_mm3 = kSmallComponentMm3;
-  for (Member* member : choose(known)) {
+  Confidence confidence;  // the mean over the models
+  const std::vector<Member*> members = choose(known);
+  for (Member* member : members) {
     const ModelSpec& spec = member->spec();
-    std::optional<Scan> own;
-    if (std::vector<std::string> repeated; spec.preprocessing != first) {
-      own = load(scan_case, spec.preprocessing, settings, schedule, repeated);
-      known.content.merge(own->content());
-    }
+    std::vector<std::string> repeated;
+    const Scan scan = spec.task.preprocessing == first.task.preprocessing
+                          ? prediction.scan
+                          : load(scan_case, spec, settings, schedule, repeated);
+    known.content.merge(scan.content());
     prediction.is_seen = prediction.is_seen || spec.has_seen(known);
     smallest_mm3 = std::min(smallest_mm3, spec.smallest_lesion_mm3);
-    const Scan& scan = own ? *own : prediction.scan;
-    const Logits found = segment(*member, scan, scan_case.grade, settings.flips);
-    const auto add = [&](std::map<Region, MeanVolume>& means, std::span<const float> values, float fill) {
-      std::vector<Volume<float>> volumes = to_source_box(scan, values);
-      const Grid box = prediction.scan.source.grid.cropped(prediction.scan.source_box);
-      for (std::size_t i = 0; i < volumes.size(); ++i) {
-        if (std::ranges::count(spec.reported_regions(), spec.regions[i]) == 0) continue;
-        means[spec.regions[i]].add(own ? realign(volumes[i], box, fill) : std::move(volumes[i]));
-      }
-    };
-    add(logits, found.values, Logits::kBackground);
-    if (settings.uncertainty) add(errors, chance_of_error(found), 0);
+    Logits logits = segment(*member, scan, scan_case.grade, settings.flips);
+    const auto count = static_cast<float>(members.size());
+    confidence.peak += peak_logit(logits.values, spec.task.targets.size()) / count;
+    confidence.least_peak += spec.least_peak_logit / count;
+    mean.add(spec.task, scan, std::move(logits));
   }
-  if (logits.size() != regions_.size()) {
+  if (!std::ranges::all_of(regions_, [&](const Region& region) { return mean.has(region); })) {
     throw InputError(
         "case {}: the models for its grade mark fewer regions than the others. Predict with each run alone",
         scan_case.id);
   }
 
-  const Grid& grid = prediction.scan.source.grid;
-  Mask mask = decide_mask(logits, regions_);
+  const Grid& grid = prediction.scan.source;
+  Mask mask = mean.decide(regions_);
+  if (const auto note =
+          settings.post_process ? drop_doubtful_mask(mask.voxels, mask.grid, confidence) : std::nullopt) {
+    prediction.notes.push_back(*note);
+    schedule([id = scan_case.id, text = *note] { warn("case {}: {}", id, text); });
+  }
   const Removal removed =
       settings.post_process ? drop_small_components(mask.voxels, mask.grid, smallest_mm3) : Removal();
   if (removed.components > 0) {
@@ -211,13 +192,8 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
     schedule([id = scan_case.id, note = prediction.notes.back()] { inform("case {}: {}", id, note); });
   }
   prediction.mask = realign(mask, grid);
-  for (const Region region : regions_) {
-    if (settings.uncertainty) prediction.uncertainties.push_back(realign(errors[region].mean(), grid));
-    if (!settings.probabilities) continue;
-    Volume<float> probability = logits[region].mean();
-    for (float& value : probability.voxels) value = value <= Logits::kBackground ? 0 : sigmoid(value);
-    prediction.probabilities.push_back(realign(probability, grid));
-  }
+  if (settings.probabilities) prediction.probabilities = mean.probabilities(regions_);
+  if (settings.uncertainty) prediction.uncertainties = mean.uncertainties(regions_);
   return prediction;
 }
 

@@ -16,8 +16,8 @@ namespace gyrus {
 
 // One case's result, on the grid of its source image.
 struct Prediction {
-  Scan scan;  // as the first model saw it
-  Mask mask;
+  Scan scan;                                                // as the first model saw it
+  Mask mask;                                                // in the classes of Ensemble::scheme()
   std::vector<Volume<float>> probabilities, uncertainties;  // by region, if asked for
   bool is_seen = false;                                     // by a model that predicted it
   std::vector<std::string> notes;                           // the warnings, and what post-processing removed
@@ -43,7 +43,10 @@ class Ensemble {
   bool leaves_out_enhancing() const;
   // The model with the most regions, whose labels the masks can be written in.
   const ModelSpec& principal() const;
-  const LabelScheme& scheme() const { return principal().scheme; }
+  const LabelScheme& scheme() const { return principal().task.scheme; }
+  // For open_dataset. A brain's sequences are not among them: they are known by their names alone, and never
+  // by their numbers.
+  std::vector<std::string> own_channels() const;
   // Differs whenever a weight does.
   std::string identity() const;
 

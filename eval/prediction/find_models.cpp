@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "base/json_file.h"
 #include "base/log.h"
 #include "data/tables/text.h"
-#include "eval/json_file.h"
 #include "models/model.h"
 
 namespace gyrus {

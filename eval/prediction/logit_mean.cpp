@@ -8,10 +8,10 @@ namespace {
 constexpr int kRow = 64;  // the sums are flat, in rows that suit any width of pack
 
 op::AddLogits settings_for(const Network& network) {
-  const std::vector<Region>& regions = network.spec().regions;
-  if (regions.size() > op::kMaxTargets) throw InputError("a model marks at most {} regions", op::kMaxTargets);
-  op::AddLogits settings{.cell = network.cell(), .regions = 0};
-  for (const Region region : regions) settings.channels[settings.regions++] = network.output_of(region);
+  const Task& task = network.spec().task;
+  op::AddLogits settings{
+      .cell = network.architecture().cell, .targets = 0, .is_exclusive = task.is_exclusive()};
+  for (const Region& target : task.targets) settings.channels[settings.targets++] = network.output_of(target);
   return settings;
 }
 
@@ -29,10 +29,10 @@ void Logits::require_finite() const {
 LogitMean::LogitMean(const Network& network, Device& device, std::int64_t voxels)
     : device_(device),
       settings_(settings_for(network)),
-      shape_{static_cast<int>(divide_up<std::int64_t>(voxels * settings_.regions, kRow)), 1, 1, kRow},
+      shape_{static_cast<int>(divide_up<std::int64_t>(voxels * settings_.targets, kRow)), 1, 1, kRow},
       weights_(device.allocate(shape_.size() * sizeof(float))),
       logits_(device.allocate(shape_.size() * sizeof(float))) {
-  if (network.spec().knows_flips && network.is_dense())
+  if (network.spec().knows_flips && network.architecture().has_flip_logits)
     flips_ = device.allocate(shape_.size() * sizeof(float));
   mean_logits(tensors(division_graph_), Logits::kBackground);
   division_.emplace(division_graph_, device, Fusion::kOff);
@@ -45,7 +45,7 @@ LogitSumTensors LogitMean::tensors(Graph& graph) const {
   return {tensor(weights_), tensor(logits_), tensor(flips_)};
 }
 
-void LogitMean::record(Tensor crops, const VolumeTensors& volumes, const DenseNetOutput& output) const {
+void LogitMean::record(Tensor crops, const VolumeTensors& volumes, const NetworkOutput& output) const {
   add_logits(tensors(crops.graph()), crops, volumes, output.logits, output.flip_logits, settings_);
 }
 
@@ -53,7 +53,7 @@ Logits LogitMean::take(std::int64_t voxels, bool is_last) {
   division_->run();
   if (is_last) weights_.reset();
   // A GPU is still working through its queue while the host clears these.
-  const std::size_t count = voxels * settings_.regions;
+  const std::size_t count = voxels * settings_.targets;
   Logits means{std::vector<float>(count), std::vector<float>(flips_ ? count : 0)};
   device_.download(means.values.data(), logits_.get(), count * sizeof(float));
   if (flips_) device_.download(means.flips.data(), flips_.get(), count * sizeof(float));

@@ -9,9 +9,10 @@
 
 namespace gyrus {
 
-// A model's view of one scan. Both are (z, y, x, region) on the scan's grid, over the model's regions.
+// A model's view of one scan. Both are (z, y, x, target) on the scan's grid. A softmax's logits have the
+// background's taken from them, so that with either loss a positive one speaks for its target.
 struct Logits {
-  static constexpr float kBackground = -12;  // outside the brain
+  static constexpr float kBackground = -12;  // where the scan shows nothing
 
   std::vector<float> values;
   std::vector<float> flips;  // empty unless the model has learnt them
@@ -27,7 +28,7 @@ class LogitMean {
   LogitMean(const Network& network, Device& device, std::int64_t voxels);
 
   // Makes the graph of `output` add it to the sums. Threads may run different slices of a plane side by side.
-  void record(Tensor crops, const VolumeTensors& volumes, const DenseNetOutput& output) const;
+  void record(Tensor crops, const VolumeTensors& volumes, const NetworkOutput& output) const;
   // Waits for the means of a scan of that many voxels, and starts afresh. If it `is_last`, the
   // weights' memory is given up first, to make room for the result.
   Logits take(std::int64_t voxels, bool is_last = false);

@@ -2,14 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <sstream>
+
+#include "data/images/nifti.h"
+#include "data/tables/text.h"
 
 namespace gyrus {
 
 MaskStamp MaskStamp::of(std::uint32_t settings, const Scan& scan, bool is_seen) {
   MaskStamp stamp{.settings = settings, .is_seen = is_seen};
   // A header has room for 79 letters, so each hash keeps 12 digits.
-  for (std::size_t i = 0; i < stamp.images.size(); ++i) stamp.images[i] = scan.hashes[i].in_world >> 16;
+  for (const auto& [channel, hash] : scan.hashes) {
+    std::size_t place = std::ranges::find(kModalities, channel) - kModalities.begin();
+    for (const unsigned char letter : place == kModalities.size() ? keyword(channel) : "") place += letter;
+    stamp.images[place % kModalities.size()] ^= hash.in_world >> 16;
+  }
   return stamp;
 }
 

@@ -13,7 +13,8 @@ namespace gyrus {
 // killed.
 struct MaskStamp {
   std::uint32_t settings = 0;  // a checksum of the model, its options and the labels
-  std::array<std::uint64_t, kModalities.size()> images{};  // by Modality; 0 for one that was not read
+  // One for each of kModalities, which other channels share; 0 for one that was not read.
+  std::array<std::uint64_t, kModalities.size()> images{};
   bool is_seen = false;
 
   static MaskStamp of(std::uint32_t settings, const Scan& scan, bool is_seen);

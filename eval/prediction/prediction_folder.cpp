@@ -17,16 +17,22 @@ namespace {
 constexpr const char* kVolumesName = "volumes.csv";
 
 std::string preview_name(const std::string& id) { return "previews/" + id + ".png"; }
-std::string map_name(const std::string& id, MapKind kind, Region region) {
-  return fmt::format("{}/{}_{}.nii.gz", kind == MapKind::kProbability ? "probabilities" : "uncertainty", id,
-                     name(region));
+std::string map_name(const std::string& id, MapKind kind, const std::string& region) {
+  std::string name =
+      fmt::format("{}/{}_", kind == MapKind::kProbability ? "probabilities" : "uncertainty", id);
+  // A label's name must not lead into another folder.
+  for (const unsigned char letter : region) {
+    const bool is_plain = letter != '/' && letter != '\\' && letter != '%' && std::iscntrl(letter) == 0;
+    name += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", letter);
+  }
+  return name + ".nii.gz";
 }
 
 std::vector<std::string> files_of_case(const std::string& id, const std::vector<Region>& regions,
                                        const std::vector<MapKind>& maps) {
   std::vector<std::string> names{mask_name(id), preview_name(id)};
   for (const MapKind kind : maps) {
-    for (const Region region : regions) names.push_back(map_name(id, kind, region));
+    for (const Region& region : regions) names.push_back(map_name(id, kind, region.name()));
   }
   return names;
 }
@@ -72,6 +78,7 @@ PredictionFolder::PredictionFolder(const Path& folder, PredictionRecord record,
       folder_(folder, "predict", names_to_claim(record_, maps)) {
   const std::optional<PredictionRecord> earlier = read_prediction_record(folder);
   if (earlier) join_earlier_results(*earlier, replace);
+  earlier_regions_ = earlier && !earlier->scheme.is_tumour ? earlier->regions : tumour_regions();
   // The masks of other settings keep their record until the first of them has a successor.
   if (record_.outdated.empty() || earlier->settings() == record_.settings()) take_over();
 }
@@ -141,19 +148,20 @@ void PredictionFolder::write_case(const std::string& id, const Scan& scan, CaseR
   // All of the case's files are whole before any gets its name. The mask, which marks it as done, comes last.
   std::vector<Effect> renames;
   const Scheduler later = [&](const Effect& rename) { renames.push_back(rename); };
+  const NiftiHeader like = read_nifti_header(scan.source_file);
   std::set<std::string> files{preview_name(id), mask_name(id)};
   for (const CaseMap& map : result.maps) {
     folder_.write(
         *files.insert(map_name(id, map.kind, map.region)).first,
-        [&](const Path& file) { write_nifti(file, map.values, scan.source); }, later);
+        [&](const Path& file) { write_nifti(file, map.values, like); }, later);
   }
   const std::vector<std::uint8_t> shown = sample_mask(result.mask, scan.grid());
-  folder_.write(preview_name(id), draw_three_planes(make_backdrop(scan), {{id, shown}}).bytes, later);
+  folder_.write(preview_name(id), draw_three_planes(make_backdrop(scan), asked_.scheme, {{id, shown}}).bytes,
+                later);
   const std::string stamp = MaskStamp::of(asked_.settings(), scan, result.is_seen).text();
   folder_.write(
       mask_name(id),
-      [&](const Path& file) { write_mask(file, std::move(result.mask), asked_.scheme, scan.source, stamp); },
-      later);
+      [&](const Path& file) { write_mask(file, std::move(result.mask), asked_.scheme, like, stamp); }, later);
 
   schedule([this, id, volumes, renames, files, is_seen = result.is_seen, notes = join(result.notes, "; ")] {
     take_over();
@@ -170,8 +178,8 @@ void PredictionFolder::write_case(const std::string& id, const Scan& scan, CaseR
 // The maps of a mask of other settings go with it.
 void PredictionFolder::note_written(const std::string& id, const std::set<std::string>& files) {
   if (record_.outdated.erase(id) == 0) return;
-  for (const std::string& file : files_of_case(id, {kRegions.begin(), kRegions.end()},
-                                               {MapKind::kProbability, MapKind::kUncertainty})) {
+  for (const std::string& file :
+       files_of_case(id, earlier_regions_, {MapKind::kProbability, MapKind::kUncertainty})) {
     if (!files.contains(file)) folder_.remove(file);
   }
 }
@@ -197,14 +205,13 @@ Table PredictionFolder::finish() {
 std::vector<double> PredictionFolder::measure(const Mask& mask) const {
   std::vector<double> volumes;
   volumes.reserve(asked_.regions.size());
-  for (const Region region : asked_.regions)
-    volumes.push_back(volume_ml(mask.voxels, mask.grid, label_bit(region)));
+  for (const Region& region : asked_.regions) volumes.push_back(volume_ml(mask.voxels, mask.grid, region));
   return volumes;
 }
 
 Table PredictionFolder::tabulate(const Volumes& volumes, bool with_notes) const {
   std::vector<std::string> columns{"case"};
-  for (const Region region : record_.regions) columns.push_back(fmt::format("{}_ml", name(region)));
+  for (const Region& region : record_.regions) columns.push_back(fmt::format("{}_ml", region.name()));
   if (with_notes) columns.emplace_back("notes");
   Table table(columns);
   for (const auto& [id, millilitres] : volumes) {

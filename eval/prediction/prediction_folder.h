@@ -21,7 +21,7 @@ enum class Replace : std::uint8_t { kOwnResults, kOtherSettingsToo };
 
 struct CaseMap {
   MapKind kind;
-  Region region;
+  std::string region;
   Volume<float> values;
 };
 
@@ -69,6 +69,7 @@ class PredictionFolder {
   const PredictionRecord asked_;  // which threads may read while `record_` changes
   const Replace replace_;
   OutputFolder folder_;
+  std::vector<Region> earlier_regions_;  // whose maps may be left from other settings
   bool is_record_written_ = false;
   Volumes volumes_;
 };

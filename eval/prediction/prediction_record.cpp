@@ -2,7 +2,7 @@
 
 #include <libdeflate.h>
 
-#include "eval/json_file.h"
+#include "data/label_json.h"
 #include "eval/prediction/mask_stamp.h"
 
 namespace gyrus {
@@ -11,15 +11,19 @@ namespace {
 constexpr int kFormat = 2;
 
 PredictionRecord parse_record(const OrderedJson& json, const Path& path) {
-  PredictionRecord record{.scheme = LabelScheme::parse(json.at("labels").get<std::string>()),
+  // A data set's own names may hold any letters, so they are not parsed from the text.
+  PredictionRecord record{.scheme = json.contains("named_labels")
+                                        ? named_scheme(json["named_labels"])
+                                        : parse_labels(json.at("labels").get<std::string>()),
                           .model = json.at("model"),
                           .cases = json.at("cases"),
                           .seen = json.at("seen_in_training"),
                           .outdated = json.value("outdated", std::set<std::string>()),
                           .notes = json.value("notes", std::map<std::string, std::string>())};
   for (const std::string& text : json.at("regions").get<std::vector<std::string>>()) {
-    const std::optional<Region> region = find_region(text);
-    if (!region) throw InputError("{}: '{}' is not a region. Run `predict` again", path.string(), text);
+    const Region* const region = find_region(record.scheme.regions, text);
+    if (region == nullptr)
+      throw InputError("{}: '{}' is not a region. Run `predict` again", path.string(), text);
     record.regions.push_back(*region);
   }
   return record;
@@ -29,21 +33,21 @@ PredictionRecord parse_record(const OrderedJson& json, const Path& path) {
 
 std::uint32_t PredictionRecord::settings() const {
   std::string all = model + " " + scheme.text();
-  for (const Region region : regions) all += fmt::format(" {}", name(region));
+  for (const Region& region : regions) all += fmt::format(" {}", region.name());
   return libdeflate_crc32(0, all.data(), all.size());
 }
 
 std::string PredictionRecord::text() const {
-  auto names = OrderedJson::array();
-  for (const Region region : regions) names.push_back(name(region));
-  return json_text({{"format", kFormat},
+  OrderedJson json({{"format", kFormat},
                     {"model", model},
                     {"labels", scheme.text()},
-                    {"regions", names},
+                    {"regions", names_of(regions)},
                     {"cases", cases},
                     {"seen_in_training", seen},
                     {"outdated", outdated},
                     {"notes", notes}});
+  if (!scheme.is_tumour) json["named_labels"] = scheme.labels;
+  return json_text(json);
 }
 
 std::optional<PredictionRecord> read_prediction_record(const Path& folder) {

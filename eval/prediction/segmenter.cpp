@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <optional>
 
 #include "base/interruption.h"
 #include "data/parallel.h"
+#include "eval/prediction/confidence.h"
+#include "eval/prediction/label_decision.h"
 #include "eval/prediction/slice_windows.h"
 #include "eval/scoring/components.h"
 #include "kernels/cpu/tasks.h"
@@ -19,25 +22,27 @@ namespace {
 // Each plan has an arena, and an ensemble has plans for each of its models.
 constexpr std::size_t kMostGpuPlans = 8, kLeastFreeBytes = std::size_t{4} << 30;
 
-// On a CPU each thread takes whole slices, so that none waits for another and no data changes cores. The
-// deepscan nets' slices would take too much memory for that, and their kernels are long enough to share.
+// On a CPU each thread takes whole slices, so that none waits for another and no data changes cores. A
+// large net's slices would take too much memory for that, and its kernels are long enough to share.
 int lane_count(const Network& network, const Device& device) {
-  const Net net = network.spec().net;
-  return !device.is_gpu() && (net == Net::kCompact || net == Net::kMultiscale) ? omp_get_max_threads() : 1;
+  return device.is_gpu() || network.architecture().is_large ? 1 : omp_get_max_threads();
 }
+
+bool takes_crops(const Network& network) { return network.architecture().input == InputForm::kSliceCrops; }
 
 // A CPU is fastest on a batch that stays in its cache, and a GPU on one that fills it.
 int batch_pixels(const Network& network, bool on_gpu) {
-  if (network.is_dense()) return on_gpu ? 1 << 19 : 1 << 12;
+  if (takes_crops(network)) return on_gpu ? 1 << 19 : 1 << 12;
   return on_gpu ? 1 << 22 : 1 << 17;
 }
 
 // A GPU's plans cost much to make and its pixels little, so it takes squares of a few sizes: one plan serves
 // all three planes of nearly all brains. The size depends on the scan alone, so other cases change no result.
 std::vector<SliceGroup> groups_of(const Network& network, const Scan& scan, int normal, bool on_gpu) {
-  if (network.is_dense() && !on_gpu) return slice_windows(scan, normal);
-  const int side = round_up(std::ranges::max(scan.size), 64);
-  SliceGroup all{network.is_dense() ? Framing{side, side} : kMultiscaleFraming, {}};
+  const int multiple = network.architecture().size_multiple;
+  if (takes_crops(network) && !on_gpu) return slice_windows(scan, normal, multiple);
+  const int side = round_up(std::ranges::max(scan.size), std::lcm(64, multiple));
+  SliceGroup all{takes_crops(network) ? Framing{{side, side}} : network.architecture().frame, {}};
   for (int slice = 0; slice < scan.size[normal]; ++slice)
     all.anchors.push_back(slice_anchor(scan, 0, normal, slice, all.framing));
   return {all};
@@ -58,10 +63,11 @@ Batches append_group(std::vector<op::Crop>& crops, const Network& network, const
   for (const op::Anchor& anchor : group.anchors) {
     if (anchor.normal == kAxial && !options.only_slices.empty() && !options.only_slices[anchor.slice])
       continue;
-    crops.push_back({anchor});
-    if (options.flips) crops.emplace_back(op::Crop{anchor}).turn[0][0] = -1;
+    crops.emplace_back(anchor);
+    if (options.flips && network.spec().mirrors()[op::column_axis(anchor.normal)])
+      crops.emplace_back(anchor).turn[0][0] = -1;
   }
-  crops.resize(first + round_up(crops.size() - first, batch), {{.slice = -1}});  // these add nothing
+  crops.resize(first + round_up(crops.size() - first, batch), op::Anchor{.slice = -1});  // these add nothing
   return {framing, batch, first, crops.size()};
 }
 
@@ -90,7 +96,7 @@ class Segmenter::Workspace {
   Workspace(const Segmenter& owner, std::int64_t voxels)
       : owner_(owner),
         device_(owner.store_.device()),
-        resident_(device_, voxels),
+        resident_(device_, voxels, owner.network_.image_form().stored_channels),
         mean_(owner.network_, device_, voxels),
         lanes_(lane_count(owner.network_, device_)) {}
 
@@ -104,7 +110,7 @@ class Segmenter::Workspace {
     std::vector<op::Crop> crops;
     std::vector<std::vector<Batches>> planes;
     for (const int normal :
-         planes_of(scan, network.is_dense() && options.all_planes && options.only_slices.empty())) {
+         planes_of(scan, takes_crops(network) && options.all_planes && options.only_slices.empty())) {
       planes.emplace_back();
       for (const SliceGroup& group : groups_of(network, scan, normal, device_.is_gpu()))
         planes.back().push_back(append_group(crops, network, group, options, device_.is_gpu()));
@@ -171,7 +177,7 @@ class Segmenter::Workspace {
     plan->crops = crops_input(plan->graph, static_cast<int>(group.batch));
     const VolumeTensors volumes = resident_.tensors(plan->graph);
     mean_.record(plan->crops, volumes,
-                 network(crop_images(plan->crops, volumes, size.first, size.second, network.image_form())));
+                 network(crop_images(plan->crops, volumes, group.framing, network.image_form())));
     plan->program.emplace(plan->graph, device_, owner_.fusion_);
     if (!device_.is_gpu()) {
       if (plan->program->arena_bytes() > lane.arena_bytes) {
@@ -206,6 +212,12 @@ Logits Segmenter::operator()(const Scan& scan, Grade grade, const SegmentOptions
 Logits Segmenter::unchecked(const Scan& scan, Grade grade, const SegmentOptions& options) {
   const bool on_gpu = store_.device().is_gpu();
   const std::int64_t voxels = std::ssize(scan.labels);
+  if (network_.architecture().input == InputForm::kPatches) {
+    const bool mirrors = (options.all_planes || options.flips) && network_.spec().mirrors()[0];
+    if (windows_ && !windows_->can_take(voxels, mirrors)) windows_.reset();
+    if (!windows_) windows_ = std::make_unique<SlidingWindow>(network_, store_, fusion_, 2 * voxels, mirrors);
+    return (*windows_)(scan, grade);
+  }
   // Held here, so that an exception takes the half-made sums with it.
   std::unique_ptr<Workspace> workspace = std::move(workspace_);
   if (workspace && workspace->capacity() < voxels) workspace.reset();
@@ -218,17 +230,12 @@ Logits Segmenter::unchecked(const Scan& scan, Grade grade, const SegmentOptions&
   return logits;
 }
 
-std::uint8_t decide_labels(const float* logits, std::span<const Region> regions) {
-  std::uint8_t labels = 0;
-  for (std::size_t i = 0; i < regions.size() && logits[i] > 0; ++i) labels |= kWhole | label_bit(regions[i]);
-  return labels;
-}
-
 std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, const ModelSpec& spec) {
-  const std::vector<Region>& regions = spec.regions;
-  std::vector<std::uint8_t> labels(scan.labels.size());
-  for (std::size_t i = 0; i < labels.size(); ++i)
-    labels[i] = decide_labels(&logits.values[i * regions.size()], regions);
+  LabelDecision decision(spec.task.targets, std::ssize(scan.labels));
+  for (const int target : decision.order()) decision.add(&logits.values[target], spec.task.targets.size());
+  std::vector<std::uint8_t> labels = decision.take_labels();
+  drop_doubtful_mask(labels, scan.grid(),
+                     {peak_logit(logits.values, spec.task.targets.size()), spec.least_peak_logit});
   drop_small_components(labels, scan.grid(), spec.smallest_lesion_mm3);
   return labels;
 }

@@ -4,19 +4,21 @@
 #include <vector>
 
 #include "eval/prediction/logit_mean.h"
+#include "eval/prediction/sliding_window.h"
 #include "models/network.h"
 #include "nn/program.h"
 
 namespace gyrus {
 
 struct SegmentOptions {
-  bool all_planes = true;  // dense nets only
-  bool flips = false;      // also the mirror image of each slice
-  // If not empty, only the axial slices marked here are predicted, and the others are background.
+  bool all_planes = true;  // for crops of slices; a 3D network's counterpart is each patch's mirror image
+  bool flips = false;      // also the mirror image of each slice, if the model has learnt from such
+  // If not empty, only the axial slices marked here are needed, and the others may be left as background.
   std::vector<bool> only_slices{};
 };
 
-// Runs a network over whole scans, slice by slice, with the weights that the store holds at the time.
+// Runs a network over whole scans, slice by slice or patch by patch, with the weights that the store holds at
+// the time.
 class Segmenter {
  public:
   Segmenter(const Network& network, const ParameterStore& store, Fusion fusion);
@@ -34,11 +36,8 @@ class Segmenter {
   const ParameterStore& store_;
   Fusion fusion_;
   std::unique_ptr<Workspace> workspace_;
+  std::unique_ptr<SlidingWindow> windows_;
 };
-
-// A voxel's LabelBit flags from its logits, one for each of `regions`. An inner region stays inside the
-// outer.
-std::uint8_t decide_labels(const float* logits, std::span<const Region> regions);
 
 // The post-processed labels on the scan's own grid.
 std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, const ModelSpec& spec);

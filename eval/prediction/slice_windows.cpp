@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 namespace gyrus {
 namespace {
 
 constexpr int kMargin = 2;              // voxels of background round the brain
-constexpr int kSideMultiple = 4;        // a dense net halves the resolution up to twice
 constexpr int kPixelsPerPlan = 40'000;  // that the network could take in the time that a new size costs
 
 // Voxels from `first` to just before `end`, along a slice's columns or rows.
@@ -24,24 +24,24 @@ struct Window {
   int area() const { return extents[0].size() * extents[1].size(); }
 };
 
-// The whole box, centred in a multiple of 8 voxels. Windows lie in it and keep to its grid of pooling.
-Extent frame_of(int voxels) {
-  const int pixels = round_up(voxels, 8), first = (voxels - pixels) / 2;
+// The whole box, centred in a multiple of at least 8 voxels. Windows lie in it and keep to its grid of
+// pooling.
+Extent frame_of(int voxels, int multiple) {
+  const int pixels = round_up(voxels, std::lcm(8, multiple)), first = (voxels - pixels) / 2;
   return {first, first + pixels};
 }
 
 // `labels` has the bits of all the voxels at each place along one axis.
-Extent extent_of_brain(std::span<const std::uint8_t> labels) {
-  const auto is_brain = [](std::uint8_t label) { return (label & kBrain) != 0; };
-  const auto first = static_cast<int>(std::find_if(labels.begin(), labels.end(), is_brain) - labels.begin());
-  const auto end = static_cast<int>(labels.rend() - std::find_if(labels.rbegin(), labels.rend(), is_brain));
+Extent extent_inside(std::span<const std::uint8_t> labels, int multiple) {
+  const auto first = static_cast<int>(std::find_if(labels.begin(), labels.end(), is_inside) - labels.begin());
+  const auto end = static_cast<int>(labels.rend() - std::find_if(labels.rbegin(), labels.rend(), is_inside));
   if (end == 0) return {0, 0};
-  const Extent frame = frame_of(static_cast<int>(labels.size()));
-  return {frame.first + std::max(first - kMargin - frame.first, 0) / kSideMultiple * kSideMultiple,
-          std::min(frame.first + round_up(end + kMargin - frame.first, kSideMultiple), frame.end)};
+  const Extent frame = frame_of(static_cast<int>(labels.size()), multiple);
+  return {frame.first + std::max(first - kMargin - frame.first, 0) / multiple * multiple,
+          std::min(frame.first + round_up(end + kMargin - frame.first, multiple), frame.end)};
 }
 
-std::vector<Window> windows_of(const Scan& scan, int normal) {
+std::vector<Window> windows_of(const Scan& scan, int normal, int multiple) {
   const int width = scan.size[0], slices = scan.size[normal];
   const int columns = scan.size[op::column_axis(normal)], rows = scan.size[op::row_axis(normal)];
   // The labels of each slice, projected onto its columns and onto its rows. Across x they are transposed, so
@@ -76,7 +76,7 @@ std::vector<Window> windows_of(const Scan& scan, int normal) {
       std::vector<std::uint8_t> own(places);
       for (std::size_t i = 0; i < places; ++i)
         own[i] = projection[normal == 0 ? i * slices + slice : slice * places + i];
-      return extent_of_brain(own);
+      return extent_inside(own, multiple);
     };
     const Window window{slice, {extent(by_column, columns), extent(by_row, rows)}};
     if (window.area() > 0) windows.push_back(window);
@@ -94,13 +94,15 @@ Framing framing_round(std::span<const Window> windows) {
 }
 
 // The window grows to the framing's size, evenly where the frame allows.
-op::Anchor anchor_of(const Scan& scan, int normal, const Window& window, const Framing& framing) {
+op::Anchor anchor_of(const Scan& scan, int normal, const Window& window, const Framing& framing,
+                     int multiple) {
   op::Anchor anchor{0, normal, window.slice};
   for (int axis = 0; axis < 2; ++axis) {
-    const Extent frame = frame_of(scan.size[axis == 0 ? op::column_axis(normal) : op::row_axis(normal)]);
+    const Extent frame =
+        frame_of(scan.size[axis == 0 ? op::column_axis(normal) : op::row_axis(normal)], multiple);
     const Extent& own = window.extents[axis];
     const int pixels = axis == 0 ? framing.width : framing.height;
-    const int before = (pixels - own.size()) / 2 / kSideMultiple * kSideMultiple;
+    const int before = (pixels - own.size()) / 2 / multiple * multiple;
     const int first = std::clamp(own.first - before, frame.first, frame.end - pixels);
     anchor.centre[axis] = static_cast<float>(first) + static_cast<float>(pixels - 1) / 2;
   }
@@ -109,8 +111,9 @@ op::Anchor anchor_of(const Scan& scan, int normal, const Window& window, const F
 
 }  // namespace
 
-std::vector<SliceGroup> slice_windows(const Scan& scan, int normal) {
-  std::vector<Window> windows = windows_of(scan, normal);
+std::vector<SliceGroup> slice_windows(const Scan& scan, int normal, int size_multiple) {
+  const int multiple = std::lcm(4, size_multiple);
+  std::vector<Window> windows = windows_of(scan, normal, multiple);
   std::ranges::stable_sort(windows, std::greater(), &Window::area);
   const auto area = [](const Framing& framing) { return std::int64_t{framing.height} * framing.width; };
 
@@ -119,7 +122,7 @@ std::vector<SliceGroup> slice_windows(const Scan& scan, int normal) {
     const Framing needed = framing_round(rest);
     if (groups.empty() || (area(groups.back().framing) - area(needed)) * std::ssize(rest) > kPixelsPerPlan)
       groups.push_back({needed, {}});
-    groups.back().anchors.push_back(anchor_of(scan, normal, rest.front(), groups.back().framing));
+    groups.back().anchors.push_back(anchor_of(scan, normal, rest.front(), groups.back().framing, multiple));
   }
   // Neighbouring slices share cache lines, both of the scan and of its logits.
   for (SliceGroup& group : groups) std::ranges::sort(group.anchors, {}, &op::Anchor::slice);

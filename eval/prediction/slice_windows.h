@@ -15,6 +15,7 @@ struct SliceGroup {
 
 // Every slice across `normal` that has any brain, largest first. Each size needs a plan, so a slice shares
 // the size of larger ones unless a new one saves more than it costs. The windows depend on the scan alone.
-std::vector<SliceGroup> slice_windows(const Scan& scan, int normal);
+// Their sides are multiples of the network's `size_multiple`.
+std::vector<SliceGroup> slice_windows(const Scan& scan, int normal, int size_multiple = 1);
 
 }  // namespace gyrus

@@ -15,8 +15,8 @@ constexpr std::size_t kMostProblems = 20;
 
 void add_distributions(Report& report, const CaseGroup& group, const std::vector<Region>& regions) {
   const auto add = [&](double Scores::*score, DistributionChart chart) {
-    for (const Region region : regions) {
-      Distribution row{std::string(name(region)), group.values(region, score)};
+    for (const Region& region : regions) {
+      Distribution row{region.name(), group.values(region, score)};
       for (const CaseScores* scored : group.cases) row.labels.push_back(scored->id);
       chart.rows.push_back(std::move(row));
     }
@@ -60,12 +60,12 @@ Backdrop load_backdrop(const Case& scan_case, const Grid& grid, std::string& not
   if (scan_case.images.empty()) return {grid, {}};
   try {
     const auto& [modality, file] = *scan_case.images.begin();
-    const NiftiImage image(file.path);
-    if (file.frame >= image.header().frames || !match_voxels(image.header().grid, grid)) {
+    const auto image = file.read();
+    if (file.frame >= image->header().frames || !match_voxels(image->header().grid, grid)) {
       throw InputError("{}: does not match the masks", file.path.string());
     }
-    note = fmt::format("Drawn on {}", name(modality));
-    Backdrop backdrop = make_backdrop(image.read_frame(file.frame));
+    note = fmt::format("Drawn on {}", modality);
+    Backdrop backdrop = make_backdrop(image->read_frame(file.frame));
     if (backdrop.grey.empty()) return {grid, {}};
     Volume<std::uint8_t> grey;
     grey.grid = backdrop.grid;
@@ -86,12 +86,12 @@ void draw(ShownCase& example, const ScoringTask& task) {
   std::string note;
   const Mask truth = realign(masks.truth, grid);
   const Mask prediction = realign(masks.prediction.value(), grid);
-  example.picture = draw_three_planes(load_backdrop(scan_case, grid, note),
+  example.picture = draw_three_planes(load_backdrop(scan_case, grid, note), task.scheme(),
                                       {{"truth", truth.voxels}, {"prediction", prediction.voxels}});
   example.caption = fmt::format("{}: {}. Dice", example.rank, scored.id);
   const char* separator = "";
   for (const auto& [region, scores] : scored.regions) {
-    example.caption += fmt::format("{} {:.3f} {}", std::exchange(separator, ","), scores.dice, name(region));
+    example.caption += fmt::format("{} {:.3f} {}", std::exchange(separator, ","), scores.dice, region);
   }
   example.caption += fmt::format(". {}.", note);
 }
@@ -110,7 +110,7 @@ void add_examples(Report& report, const CaseGroup& group, const ScoringTask& tas
   report.heading("Examples")
       .paragraph(
           "Ranked by their mean Dice over the regions. The axial, coronal and sagittal slices are those with "
-          "the most tumour. R and L mark the patient's right and left, A and P the front and back.");
+          "the most that is marked. R and L mark the patient's right and left, A and P the front and back.");
   for (const ShownCase& example : examples) {
     if (example.picture.bytes.empty()) {
       report.warning(example.caption);

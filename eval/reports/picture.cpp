@@ -22,20 +22,42 @@ constexpr std::size_t kLongestLargeTitle = 22;
 constexpr Colour kDivider{56, 56, 56};
 constexpr Colour kWhite{235, 235, 235};
 
-struct Ink {
-  LabelBit bit;
-  const char* name;
-  Colour colour;
-};
-// Innermost first, since a voxel takes the first ink that fits.
-constexpr std::array<Ink, 3> kInks{{{kEnhancing, "enhancing", {235, 70, 40}},
-                                    {kCore, "core", {245, 225, 60}},
-                                    {kWhole, "whole", {60, 165, 245}}}};
+// By a region's place in its scheme. The first three are the whole, core and enhancing tumour's.
+constexpr std::array<Colour, 10> kColours{{{60, 165, 245},
+                                           {245, 225, 60},
+                                           {235, 70, 40},
+                                           {70, 200, 110},
+                                           {200, 110, 235},
+                                           {245, 150, 40},
+                                           {60, 220, 220},
+                                           {245, 140, 190},
+                                           {160, 120, 70},
+                                           {170, 220, 60}}};
 
-const Ink* ink_of(std::uint8_t label) {
-  const auto* ink =
-      std::find_if(kInks.begin(), kInks.end(), [&](const Ink& it) { return (label & it.bit) != 0; });
-  return ink == kInks.end() || (label & kUnknown) != 0 ? nullptr : ink;
+struct Ink {
+  const Region* region;
+  Colour colour;
+  bool is_used = false;
+};
+
+std::vector<Ink> inks_for(const LabelScheme& scheme) {
+  std::vector<Ink> inks;
+  for (const Region& region : scheme.is_tumour ? tumour_regions() : scheme.regions)
+    inks.push_back({&region, kColours[inks.size() % kColours.size()]});
+  return inks;
+}
+
+// For each label, the ink of the innermost region that holds it.
+std::array<Ink*, 256> inks_by_label(std::vector<Ink>& inks) {
+  std::array<Ink*, 256> found{};
+  for (int label = 0; label < 256; ++label) {
+    for (Ink& ink : inks) {
+      const bool is_inner =
+          found[label] == nullptr || ink.region->classes().size() < found[label]->region->classes().size();
+      if (ink.region->has(label) && is_inner) found[label] = &ink;
+    }
+  }
+  return found;
 }
 
 // Both axes of a plane run against the picture's: right or anterior at the left, anterior or superior on top.
@@ -118,8 +140,10 @@ Box field_of_view(const Backdrop& backdrop, const std::vector<Overlay>& overlays
 // Lays panels out in rows and columns, all to one scale, above a legend of the inks that they used.
 class Sheet {
  public:
-  Sheet(const Backdrop& backdrop, const std::vector<Overlay>& overlays, int columns, int rows)
+  Sheet(const Backdrop& backdrop, const LabelScheme& scheme, const std::vector<Overlay>& overlays,
+        int columns, int rows)
       : backdrop_(backdrop),
+        inks_(inks_for(scheme)),
         view_(field_of_view(backdrop, overlays)),
         height_(rows * kPanel),
         canvas_(columns * kPanel, height_ + kLegendHeight) {
@@ -141,7 +165,7 @@ class Sheet {
     };
     const auto ink_at = [&](int u, int v) {
       const std::int64_t voxel = voxel_at(u, v);
-      return voxel < 0 || overlay.labels.empty() ? nullptr : ink_of(overlay.labels[voxel]);
+      return voxel < 0 || overlay.labels.empty() ? nullptr : ink_of_[overlay.labels[voxel]];
     };
 
     const int left = column * kPanel;
@@ -152,13 +176,13 @@ class Sheet {
         if (voxel < 0) continue;
         Colour colour;
         colour.fill(backdrop_.grey.empty() ? 0 : backdrop_.grey[voxel]);
-        if (const Ink* ink = ink_at(u, v)) {
+        if (Ink* const ink = ink_at(u, v)) {
           // A solid outline round a thin wash leaves the tissue visible.
           const bool inside = ink_at(u - 1, v) == ink && ink_at(u + 1, v) == ink && ink_at(u, v - 1) == ink &&
                               ink_at(u, v + 1) == ink;
           for (int i = 0; i < 3; ++i)
             colour[i] = inside ? (3 * colour[i] + 2 * ink->colour[i]) / 5 : ink->colour[i];
-          inked_ |= ink->bit;
+          ink->is_used = true;
         }
         canvas_.fill(left + u, top + v, left + u + 1, top + v + 1, colour);
       }
@@ -172,10 +196,10 @@ class Sheet {
 
   Png finish() {
     int x = 6;
-    for (auto ink = kInks.rbegin(); ink != kInks.rend(); ++ink) {
-      if ((inked_ & ink->bit) == 0) continue;
-      canvas_.fill(x, height_ + 5, x + 9, height_ + 14, ink->colour);
-      x = canvas_.write(x + 13, height_ + 6, ink->name) + 14;
+    for (const Ink& ink : inks_) {
+      if (!ink.is_used) continue;
+      canvas_.fill(x, height_ + 5, x + 9, height_ + 14, ink.colour);
+      x = canvas_.write(x + 13, height_ + 6, ink.region->name()) + 14;
     }
     return canvas_.png();
   }
@@ -195,26 +219,28 @@ class Sheet {
   }
 
   const Backdrop& backdrop_;
+  std::vector<Ink> inks_;
+  std::array<Ink*, 256> ink_of_ = inks_by_label(inks_);
   Box view_;
   int height_;
   Canvas canvas_;
   double pixel_mm_ = 1;
-  int inked_ = 0;
 };
 
-// For each axis the slice with the most tumour, or the middle one.
+// For each axis the slice with the most foreground, or the middle one.
 Index3 fullest_slices(const Index3& size, const std::vector<Overlay>& overlays) {
   std::array<std::vector<std::int64_t>, 3> counts;
   for (int axis = 0; axis < 3; ++axis) counts[axis].resize(size[axis]);
   for (const Overlay& overlay : overlays) {
     if (overlay.labels.empty()) continue;
-    RunMask(overlay.labels, size, kWhole).for_each_row([&](int y, int z, std::span<const VoxelRun> runs) {
-      for (const VoxelRun& run : runs) {
-        for (int x = run.begin; x < run.end; ++x) ++counts[0][x];
-        counts[1][y] += run.length();
-        counts[2][z] += run.length();
-      }
-    });
+    RunMask(overlay.labels, size, foreground())
+        .for_each_row([&](int y, int z, std::span<const VoxelRun> runs) {
+          for (const VoxelRun& run : runs) {
+            for (int x = run.begin; x < run.end; ++x) ++counts[0][x];
+            counts[1][y] += run.length();
+            counts[2][z] += run.length();
+          }
+        });
   }
   Index3 slices;
   for (int axis = 0; axis < 3; ++axis) {
@@ -257,9 +283,10 @@ Backdrop make_backdrop(const Scan& scan) {
                           scan.voxels.data(), scan.channels);
 }
 
-Png draw_three_planes(const Backdrop& backdrop, const std::vector<Overlay>& overlays) {
+Png draw_three_planes(const Backdrop& backdrop, const LabelScheme& scheme,
+                      const std::vector<Overlay>& overlays) {
   const Index3 slices = fullest_slices(backdrop.grid.size, overlays);
-  Sheet sheet(backdrop, overlays, kPlanes.size(), std::ssize(overlays));
+  Sheet sheet(backdrop, scheme, overlays, kPlanes.size(), std::ssize(overlays));
   for (int row = 0; row < std::ssize(overlays); ++row) {
     for (int column = 0; column < std::ssize(kPlanes); ++column) {
       const Plane& plane = kPlanes[column];
@@ -276,9 +303,10 @@ std::map<std::size_t, const char*> ranks_to_picture(std::size_t count) {
   return {{0, count == 1 ? "The only case" : "Best"}, {count - 1, "Worst"}, {count / 2, "Median"}};
 }
 
-Png draw_axial_slice(const Backdrop& backdrop, int z, const std::vector<Overlay>& overlays) {
+Png draw_axial_slice(const Backdrop& backdrop, const LabelScheme& scheme, int z,
+                     const std::vector<Overlay>& overlays) {
   if (z < 0 || z >= backdrop.grid.size[2]) throw Error("the volume has no axial slice {}", z);
-  Sheet sheet(backdrop, overlays, std::ssize(overlays), 1);
+  Sheet sheet(backdrop, scheme, overlays, std::ssize(overlays), 1);
   for (int column = 0; column < std::ssize(overlays); ++column)
     sheet.draw(column, 0, kPlanes[0], z, overlays[column]);
   return sheet.finish();

@@ -32,13 +32,15 @@ struct Png {
 };
 
 // A row of axial, coronal and sagittal slices for each overlay. All rows show the slices that hold the most
-// tumour in the overlays together.
-Png draw_three_planes(const Backdrop& backdrop, const std::vector<Overlay>& overlays);
+// foreground in the overlays together.
+Png draw_three_planes(const Backdrop& backdrop, const LabelScheme& scheme,
+                      const std::vector<Overlay>& overlays);
 
 // Which of `count` cases, best first, a report shows, with their titles.
 std::map<std::size_t, const char*> ranks_to_picture(std::size_t count);
 
 // The axial slice `z`, once for each overlay, side by side.
-Png draw_axial_slice(const Backdrop& backdrop, int z, const std::vector<Overlay>& overlays);
+Png draw_axial_slice(const Backdrop& backdrop, const LabelScheme& scheme, int z,
+                     const std::vector<Overlay>& overlays);
 
 }  // namespace gyrus

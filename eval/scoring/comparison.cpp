@@ -4,11 +4,11 @@
 #include <set>
 #include <vector>
 
+#include "base/json_file.h"
 #include "base/log.h"
 #include "data/layouts/case_names.h"
 #include "data/tables/spreadsheet.h"
 #include "data/tables/text.h"
-#include "eval/json_file.h"
 #include "eval/scoring/summary.h"
 
 namespace gyrus {
@@ -16,7 +16,7 @@ namespace {
 
 struct DiceScores {
   Path file;
-  std::map<Region, std::map<std::string, double>> regions;  // then by case
+  NamedList<std::map<std::string, double>> regions;  // then by case
   std::set<std::string> seen;
   std::map<std::string, std::string> patients;  // by case, where the table says
 };
@@ -36,17 +36,16 @@ DiceScores read_dice(const Path& evaluation) {
   const auto table = read_spreadsheet(scores.file, {"case", "region", "dice"});
   for (const auto& row : table.rows()) {
     const std::string id = unguard_csv_text(table.cell(row, "case"));
-    const std::optional<Region> region = find_region(table.cell(row, "region"));
+    std::string region = unguard_csv_text(table.cell(row, "region"));
+    if (is_tumour_label(region)) region = keyword(region);
     const double dice = table.number(row, "dice", 1);
     if (id.empty()) throw InputError("{}: names no case. Fill it in, or remove the row", table.where(row));
-    if (!region) {
-      throw InputError("{}: the region '{}' must be whole, core or enhancing", table.where(row),
-                       table.cell(row, "region"));
-    }
+    if (region.empty())
+      throw InputError("{}: names no region. Fill it in, or remove the row", table.where(row));
     if (const auto patient = table.cell(row, "patient"); !patient.empty())
       scores.patients[id] = unguard_csv_text(patient);
-    if (!scores.regions[*region].emplace(id, dice).second) {
-      throw InputError("{}: gives the {} score of {} twice. Remove one", table.where(row), name(*region), id);
+    if (!scores.regions[region].emplace(id, dice).second) {
+      throw InputError("{}: gives the {} score of {} twice. Remove one", table.where(row), region, id);
     }
   }
   const Path summary = scores.file.parent_path() / kSummaryFile;
@@ -59,7 +58,7 @@ DiceScores read_dice(const Path& evaluation) {
 void check_covered(const DiceScores& scores, const DiceScores& other) {
   for (const auto& [region, cases] : scores.regions) {
     if (!other.regions.contains(region)) {
-      warn("{}: has no {} scores, so that region is not compared", other.file.string(), name(region));
+      warn("{}: has no {} scores, so that region is not compared", other.file.string(), region);
       continue;
     }
     std::vector<std::string> absent;
@@ -68,7 +67,7 @@ void check_covered(const DiceScores& scores, const DiceScores& other) {
     }
     if (!absent.empty()) {
       throw InputError("{}: has no {} score for {}, as {} has. Evaluate both with the same --cases",
-                       other.file.string(), name(region), join_few(absent), scores.file.string());
+                       other.file.string(), region, join_few(absent), scores.file.string());
     }
   }
 }
@@ -140,7 +139,7 @@ Table comparison_table(const Comparison& comparison) {
   Table table({"region", "wins", "ties", "losses", "better %", "p", "mean difference", "95% interval"});
   for (const auto& [region, result] : comparison) {
     const Estimate& difference = result.difference;
-    table.add_row({name(region),
+    table.add_row({region,
                    result.wins,
                    result.ties,
                    result.losses,
@@ -155,14 +154,14 @@ Table comparison_table(const Comparison& comparison) {
 std::string comparison_json(const Comparison& comparison) {
   OrderedJson json = OrderedJson::object();
   for (const auto& [region, result] : comparison) {
-    json[std::string(name(region))] = {{"wins", result.wins},
-                                       {"ties", result.ties},
-                                       {"losses", result.losses},
-                                       {"better_percent", result.better_percent},
-                                       {"p", result.p},
-                                       {"mean_difference", result.difference.mean},
-                                       {"low", result.difference.low},
-                                       {"high", result.difference.high}};
+    json[region] = {{"wins", result.wins},
+                    {"ties", result.ties},
+                    {"losses", result.losses},
+                    {"better_percent", result.better_percent},
+                    {"p", result.p},
+                    {"mean_difference", result.difference.mean},
+                    {"low", result.difference.low},
+                    {"high", result.difference.high}};
   }
   return json_text(json);
 }

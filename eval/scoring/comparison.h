@@ -5,13 +5,13 @@
 #include <string>
 
 #include "base/files.h"
-#include "data/terms.h"
+#include "base/named_list.h"
 #include "eval/reports/table.h"
 #include "eval/scoring/statistics.h"
 
 namespace gyrus {
 
-using Comparison = std::map<Region, PairedComparison>;
+using Comparison = NamedList<PairedComparison>;  // by region
 
 // The Dice of two evaluations, each its folder or its cases.csv, paired by case and counted by patient.
 // Refuses unequal sets of cases. Leaves out, with a warning, the regions that only one has and the cases that

@@ -41,7 +41,7 @@ Components label_components(const RunMask& mask) {
 }
 
 Removal drop_small_components(std::span<std::uint8_t> labels, const Grid& grid, double smallest_mm3) {
-  const RunMask tumour(labels, grid.size, kWhole);
+  const RunMask tumour(labels, grid.size, foreground());
   if (tumour.empty()) return {};
   const Components components = label_components(tumour);
   const std::int64_t largest = *std::max_element(components.voxels.begin(), components.voxels.end());
@@ -51,7 +51,7 @@ Removal drop_small_components(std::span<std::uint8_t> labels, const Grid& grid, 
     const auto row = labels.subspan(grid.offset(0, y, z));
     for (const VoxelRun& run : runs) {
       if (!goes(components.voxels[components.of_run[tumour.index(run)]])) continue;
-      for (int x = run.begin; x < run.end; ++x) row[x] &= ~(kWhole | kCore | kEnhancing | kNecrosis);
+      for (int x = run.begin; x < run.end; ++x) row[x] &= kInside;
     }
   });
   Removal removal;
@@ -62,7 +62,7 @@ Removal drop_small_components(std::span<std::uint8_t> labels, const Grid& grid, 
 }
 
 std::vector<double> lesion_volumes_mm3(LabelView labels, const Grid& grid) {
-  const RunMask tumour(labels, grid.size, kWhole);
+  const RunMask tumour(labels, grid.size, foreground());
   const RunMask reach = tumour.dilated();
   const Components lesions = label_components(reach);
   std::vector<double> volumes(lesions.voxels.size());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "eval/scoring/run_mask.h"
+#include "models/model.h"
 
 namespace gyrus {
 
@@ -16,15 +17,12 @@ struct Components {
 
 Components label_components(const RunMask& mask);
 
-// The most that post-processing removes: so much suits gliomas.
-inline constexpr double kSmallComponentMm3 = 400;
-
 struct Removal {
   int components = 0;
   double mm3 = 0;
 };
 
-// Post-processing: clears the tumour flags of each whole-tumour component under that size, provided that
+// Post-processing: clears each component of the foreground under that size, provided that
 // the mask has a larger one. The largest always stays, so a small tumour is never erased.
 Removal drop_small_components(std::span<std::uint8_t> labels, const Grid& grid, double smallest_mm3);
 

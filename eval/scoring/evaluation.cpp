@@ -24,12 +24,11 @@ Outcome score_case(const ScoringTask& task, const Case& scan_case) {
     const Mask& truth = masks.truth;
     CaseScores scored{scan_case.id, scan_case.grade,  task.is_seen(scan_case), !masks.prediction,
                       {},           scan_case.patient};
-    for (const Region region : task.outline().regions) {
-      const LabelBit bit = label_bit(region);
-      scored.regions[region] = masks.prediction
-                                   ? score_region(truth.voxels, masks.prediction->voxels, truth.grid, bit,
-                                                  task.outline().edition.lesions)
-                                   : score_missing(truth.voxels, truth.grid, bit);
+    for (const Region& region : task.outline().regions) {
+      scored.regions[region.name()] = masks.prediction
+                                          ? score_region(truth.voxels, masks.prediction->voxels, truth.grid,
+                                                         region, task.outline().edition.lesions)
+                                          : score_missing(truth.voxels, truth.grid, region);
     }
     return {scored,
             masks.prediction ? "" : fmt::format("{} counts as a miss: {}", scan_case.id, masks.problem)};

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/named_list.h"
 #include "data/layouts/dataset.h"
 #include "eval/scoring/metrics.h"
 
@@ -15,12 +16,12 @@ struct EvaluationSettings {
   Path predictions;
   Path data;
   Path out;
-  std::optional<Path> cases;      // a list; by default those that `predict` was asked for, else all
-  std::string labels;             // the truth's scheme, if not the layout's
-  std::string prediction_labels;  // the scheme of a folder with no record, if not the truth's
-  std::uint64_t seed = 0;         // of the bootstrap
-  Path controls;                  // a list of cases that have no tumour, and need no mask
-  std::string challenge;          // the Edition whose lesion-wise rules apply, if not the data set's
+  std::optional<Path> cases;          // a list; by default those that `predict` was asked for, else all
+  std::optional<LabelScheme> labels;  // the truth's scheme, if not the layout's
+  std::optional<LabelScheme> prediction_labels;  // the scheme of a folder with no record, if not the truth's
+  std::uint64_t seed = 0;                        // of the bootstrap
+  Path controls;                                 // a list of cases that have no tumour, and need no mask
+  std::string challenge;  // the Edition whose lesion-wise rules apply, if not the data set's
 };
 
 struct CaseScores {
@@ -28,10 +29,10 @@ struct CaseScores {
   Grade grade = Grade::kUnknown;
   bool seen = false;     // in training: kept out of the headline figures
   bool missing = false;  // it has no usable prediction, and so the worst scores
-  std::map<Region, Scores> regions;
+  NamedList<Scores> regions;
   std::string patient;
 
-  bool is_miss(Region region) const { return missing || regions.at(region).is_miss(); }
+  bool is_miss(std::string_view region) const { return missing || regions.at(region).is_miss(); }
 };
 
 struct Evaluation {

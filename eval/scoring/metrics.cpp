@@ -104,43 +104,37 @@ double Overlap::specificity() const {
   return voxels == truth ? 1 : 1 - ratio(predicted - both, voxels - truth);
 }
 
-Overlap count_overlap(LabelView truth, LabelView prediction, LabelBit region) {
+Overlap count_overlap(LabelView truth, LabelView prediction, const Region& region) {
   if (truth.size() != prediction.size()) {
     throw Error("masks of {} and {} voxels cannot be compared", truth.size(), prediction.size());
   }
-  // Counting in bytes lets a vector instruction take as many voxels as it has bytes.
-  constexpr std::size_t kBlock = 224;
-  Overlap total;
-  for (std::size_t first = 0; first < truth.size(); first += kBlock) {
-    const std::size_t last = std::min(first + kBlock, truth.size());
-    std::uint8_t in_truth = 0, in_prediction = 0, in_both = 0, compared = 0;
-#pragma omp simd reduction(+ : in_truth, in_prediction, in_both, compared)
-    for (std::size_t i = first; i < last; ++i) {
-      const std::uint8_t known = (truth[i] & kUnknown) == 0;
-      const std::uint8_t a = known & static_cast<std::uint8_t>((truth[i] & region) != 0);
-      const std::uint8_t b = known & static_cast<std::uint8_t>((prediction[i] & region) != 0);
-      in_truth += a;
-      in_prediction += b;
-      in_both += a & b;
-      compared += known;
+  Overlap total{.voxels = std::ssize(truth)};
+  for (std::size_t first = 0; first < truth.size(); first += kLabelBlock) {
+    const std::size_t count = std::min(kLabelBlock, truth.size() - first);
+    if (is_background(truth.subspan(first, count)) && is_background(prediction.subspan(first, count)))
+      continue;
+    for (std::size_t i = first; i < first + count; ++i) {
+      const bool is_true = region.has(truth[i]), is_predicted = region.has(prediction[i]);
+      total += is_unlabelled(truth[i])
+                   ? Overlap{.voxels = -1}
+                   : Overlap{is_true ? 1 : 0, is_predicted ? 1 : 0, is_true && is_predicted ? 1 : 0};
     }
-    total += {in_truth, in_prediction, in_both, compared};
   }
   return total;
 }
 
-double volume_ml(LabelView labels, const Grid& grid, LabelBit region) {
-  return millilitres(count_overlap(labels, labels, region).truth, grid);
+double volume_ml(LabelView labels, const Grid& grid, const Region& region) {
+  return millilitres(region.count(labels), grid);
 }
 
-Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, LabelBit region,
+Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, const Region& region,
                     const LesionRules& rules) {
   const Overlap overlap = count_overlap(truth, prediction, region);
   std::vector<std::uint8_t> where_known;
   if (overlap.voxels < std::ssize(truth)) {
     where_known.resize(truth.size());
     for (std::size_t i = 0; i < truth.size(); ++i)
-      where_known[i] = (truth[i] & kUnknown) == 0 ? prediction[i] : 0;
+      where_known[i] = is_unlabelled(truth[i]) ? 0 : prediction[i];
     prediction = where_known;
   }
   const RunMask true_runs(truth, grid.size, region);
@@ -155,7 +149,7 @@ Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, Lab
   return scores;
 }
 
-Scores score_missing(LabelView truth, const Grid& grid, LabelBit region) {
+Scores score_missing(LabelView truth, const Grid& grid, const Region& region) {
   return {.hd95 = diagonal(grid), .truth_ml = volume_ml(truth, grid, region), .lesion_hd95 = diagonal(grid)};
 }
 

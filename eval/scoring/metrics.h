@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "data/task.h"
+#include "data/brain/tumour.h"
 #include "eval/scoring/run_mask.h"
 
 // docs/evaluation.md defines each score.
@@ -21,10 +21,10 @@ struct Overlap {
   double specificity() const;
 };
 
-// Leaves out the voxels whose truth is kUnknown.
-Overlap count_overlap(LabelView truth, LabelView prediction, LabelBit region);
+// Leaves out the voxels whose truth is kUnlabelled.
+Overlap count_overlap(LabelView truth, LabelView prediction, const Region& region);
 
-double volume_ml(LabelView labels, const Grid& grid, LabelBit region);
+double volume_ml(LabelView labels, const Grid& grid, const Region& region);
 
 struct Scores {
   double dice = 0;
@@ -40,11 +40,11 @@ struct Scores {
   bool is_miss() const { return (truth_ml == 0) != (predicted_ml == 0); }
 };
 
-// Every score of one region. Where the truth is kUnknown, the prediction does not count.
-Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, LabelBit region,
+// Every score of one region. Where the truth is kUnlabelled, the prediction does not count.
+Scores score_region(LabelView truth, LabelView prediction, const Grid& grid, const Region& region,
                     const LesionRules& rules = {});
 
 // The worst scores, for a case that has no prediction: a missing file earns nothing, even on an empty region.
-Scores score_missing(LabelView truth, const Grid& grid, LabelBit region);
+Scores score_missing(LabelView truth, const Grid& grid, const Region& region);
 
 }  // namespace gyrus

@@ -1,7 +1,6 @@
 #include "eval/scoring/run_mask.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "base/error.h"
@@ -9,15 +8,9 @@
 namespace gyrus {
 namespace {
 
-// The first x in [x, width) at which the bit is `set`, or width. Passes over eight voxels at a time.
-int find_bit(const std::uint8_t* row, int x, int width, LabelBit bit, bool set) {
-  const std::uint64_t bits = 0x0101010101010101ULL * bit;
-  for (; x + 8 <= width; x += 8) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, row + x, sizeof word);
-    if ((word & bits) != (set ? 0 : bits)) break;
-  }
-  while (x < width && ((row[x] & bit) != 0) != set) ++x;
+// The first x in [x, width) that lies in the region, or width. Passes over eight of background at a time.
+int find_start(const std::uint8_t* row, int x, int width, const Region& region) {
+  while (x < width && !region.has(row[x])) x += x + 8 <= width && is_background({row + x, 8}) ? 8 : 1;
   return x;
 }
 
@@ -35,16 +28,17 @@ RunMask::RunMask(const Index3& size, AppendRow append_row) : size_(size) {
   }
 }
 
-RunMask::RunMask(LabelView labels, const Index3& size, LabelBit bit) {
+RunMask::RunMask(LabelView labels, const Index3& size, const Region& region) {
   const int width = size[0];
   if (std::ssize(labels) != Grid{size}.voxel_count()) {
     throw Error("{} labels do not fill a volume of {}x{}x{}", labels.size(), width, size[1], size[2]);
   }
   *this = RunMask(size, [&](int y, int z, std::vector<VoxelRun>& runs) {
     const std::uint8_t* voxels = labels.data() + (static_cast<std::size_t>(z) * size[1] + y) * width;
-    for (int x = find_bit(voxels, 0, width, bit, true); x < width;) {
-      runs.push_back({x, find_bit(voxels, x, width, bit, false)});
-      x = find_bit(voxels, runs.back().end, width, bit, true);
+    for (int x = find_start(voxels, 0, width, region); x < width; x = find_start(voxels, x, width, region)) {
+      const int begin = x;
+      while (x < width && region.has(voxels[x])) ++x;
+      runs.push_back({begin, x});
     }
   });
 }

@@ -5,13 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "base/voxel_encoding.h"
 #include "data/images/grid.h"
+#include "data/region.h"
 
 namespace gyrus {
-
-// One byte of LabelBit flags per voxel, in (z, y, x) order.
-using LabelView = std::span<const std::uint8_t>;
 
 // The voxels [begin, end) of a row along x.
 struct VoxelRun {
@@ -25,8 +22,8 @@ struct VoxelRun {
 // round it costs next to nothing, so morphology and labelling work on this form.
 class RunMask {
  public:
-  // The voxels that have `bit`.
-  RunMask(LabelView labels, const Index3& size, LabelBit bit);
+  // The voxels of a region.
+  RunMask(LabelView labels, const Index3& size, const Region& region);
 
   const Index3& size() const { return size_; }
   bool empty() const { return runs_.empty(); }

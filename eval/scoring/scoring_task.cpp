@@ -47,9 +47,9 @@ Grid image_grid(const Case& scan_case, const Grid& truth) {
 ScoringTask::ScoringTask(const EvaluationSettings& settings)
     : folder_(existing_folder(settings.predictions)),
       data_(open_dataset(settings.data)),
-      truth_scheme_(mask_scheme(data_, settings.labels)),
+      truth_scheme_(settings.labels ? *settings.labels : mask_scheme(data_)),
       record_(read_prediction_record(folder_)) {
-  if (record_ && !settings.prediction_labels.empty())
+  if (record_ && settings.prediction_labels)
     throw InputError("{}: records its own labels. Leave out --prediction-labels", folder_.string());
   outline_.seed = settings.seed;
   outline_.edition = settings.challenge.empty() ? edition_of(data_) : find_edition(settings.challenge);
@@ -82,33 +82,37 @@ void ScoringTask::refuse_self_scoring() const {
 }
 
 // What the values mean in masks that another program wrote.
-LabelScheme ScoringTask::foreign_scheme(const std::string& labels) {
-  if (!labels.empty()) return parse_labels(labels);
+LabelScheme ScoringTask::foreign_scheme(const std::optional<LabelScheme>& labels) {
+  if (labels) return *labels;
   if (const Path description = folder_ / "dataset.json"; std::filesystem::exists(description)) {
     try {
-      return read_described_labels(description, MaskSource::kPrediction);
+      return read_predicted_labels(description, truth_scheme_);
     } catch (const InputError& error) {
       throw InputError("{}. Say what the values mean with --prediction-labels", error.what());
     }
   }
+  if (!truth_scheme_.is_tumour) return truth_scheme_;
   std::vector<Path> files;
   for (const auto& entry : files_) files.push_back(entry.second[0]);
   const std::bitset<256> only_one(0b10);
-  if (truth_scheme_.regions().size() == 1 && truth_scheme_.decode(1).value_or(0) != 0) return truth_scheme_;
+  if (truth_scheme_.regions.size() == 1 && truth_scheme_.decode(1).value_or(0) != 0) return truth_scheme_;
   if (survey_mask_values(files, [&](const auto& seen) { return (seen & ~only_one).any(); }) != only_one)
     return truth_scheme_;
   outline_.warnings.push_back(folder_.string() +
                               ": its masks hold only 1, and are read as outlines of the whole tumour");
-  return LabelScheme::parse("whole=1");
+  return parse_labels("whole=1");
 }
 
 void ScoringTask::choose_regions() {
   // Without any true mask, as when all cases are controls, the truth has no scheme to narrow them.
   const bool has_truth = std::ranges::any_of(data_.cases, &Case::has_mask);
-  outline_.regions = (has_truth ? truth_scheme_ : prediction_scheme_).regions();
-  std::erase_if(outline_.regions, [&](Region region) {
-    return !prediction_scheme_.labels(region) ||
-           (record_ && std::count(record_->regions.begin(), record_->regions.end(), region) == 0);
+  if (!has_truth) truth_scheme_ = prediction_scheme_;
+  if (names_of(prediction_scheme_.regions) == std::vector{foreground().name()} &&
+      !truth_scheme_.has_region(foreground().name()))
+    truth_scheme_ = merged_scheme(truth_scheme_);
+  outline_.regions = truth_scheme_.regions;
+  std::erase_if(outline_.regions, [&](const Region& region) {
+    return find_region(record_ ? record_->regions : prediction_scheme_.regions, region.name()) == nullptr;
   });
   if (outline_.regions.empty()) {
     throw InputError("{}: predicts none of the regions that {} labels ({}). Check --labels", folder_.string(),
@@ -189,7 +193,7 @@ Mask ScoringTask::truth_of(const Case& scan_case) const {
                      scan_case.source.string(), scan_case.id);
   }
   Mask truth = read_mask(scan_case, truth_scheme_);
-  if (is_control(scan_case.id) && count_regions(truth)[0] > 0)
+  if (is_control(scan_case.id) && foreground().count(truth.voxels) > 0)
     throw InputError("{}: has tumour, so its case is no control. Correct --controls",
                      scan_case.mask->string());
   return truth;
@@ -201,6 +205,7 @@ MaskPair ScoringTask::load(const Case& scan_case) const {
   try {
     const Path file = prediction_of(scan_case);
     Mask prediction = read_mask(file, prediction_scheme_);
+    translate_labels(prediction.voxels, prediction_scheme_, truth_scheme_);
     // With no image to tell, the prediction shows how much was cropped from the truth.
     const bool larger =
         prediction.grid.voxel_count() > grid.voxel_count() && match_voxels(grid, prediction.grid);

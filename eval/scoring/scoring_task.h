@@ -13,7 +13,7 @@
 
 namespace gyrus {
 
-// A case's two masks on one grid.
+// A case's two masks on one grid, both in the classes of the truth's scheme.
 struct MaskPair {
   Mask truth;
   std::optional<Mask> prediction;
@@ -28,6 +28,7 @@ class ScoringTask {
   const std::vector<Case>& cases() const { return data_.cases; }
   // The evaluation with everything but its cases' scores.
   const Evaluation& outline() const { return outline_; }
+  const LabelScheme& scheme() const { return truth_scheme_; }
   bool is_seen(const Case& scan_case) const { return record_ && record_->seen.contains(scan_case.id); }
   bool is_control(const std::string& id) const { return controls_.contains(id); }
 
@@ -38,7 +39,7 @@ class ScoringTask {
   void choose_cases(const EvaluationSettings& settings);
   void find_predictions(bool every_file_counts);
   void refuse_self_scoring() const;
-  LabelScheme foreign_scheme(const std::string& labels);
+  LabelScheme foreign_scheme(const std::optional<LabelScheme>& labels);
   void choose_regions();
   Path prediction_of(const Case& scan_case) const;
   Mask truth_of(const Case& scan_case) const;

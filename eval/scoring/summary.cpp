@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "eval/json_file.h"
+#include "base/json_file.h"
 #include "eval/scoring/statistics.h"
 
 namespace gyrus {
@@ -47,7 +47,7 @@ std::vector<CaseGroup> grade_groups(const Evaluation& evaluation) {
 OrderedJson group_json(const Evaluation& evaluation, const CaseGroup& group) {
   const auto rounded = [](double value) { return std::round(value * 1e6) / 1e6; };
   OrderedJson json = OrderedJson::object();
-  for (const Region region : evaluation.regions) {
+  for (const Region& region : evaluation.regions) {
     OrderedJson entry{{"cases", group.cases.size()}, {"misses", group.misses(region)}};
     for (const Column& column : kColumns) {
       const std::vector<double> values = group.values(region, column.score);
@@ -57,28 +57,29 @@ OrderedJson group_json(const Evaluation& evaluation, const CaseGroup& group) {
                             {"high", rounded(estimate.high)},
                             {"median", rounded(quantile(values, 0.5))}};
     }
-    json[std::string(name(region))] = entry;
+    json[region.name()] = entry;
   }
   return json;
 }
 
 }  // namespace
 
-std::vector<double> CaseGroup::values(Region region, double Scores::*score) const {
+std::vector<double> CaseGroup::values(const Region& region, double Scores::*score) const {
   std::vector<double> result;
   result.reserve(cases.size());
-  for (const CaseScores* scored : cases) result.push_back(scored->regions.at(region).*score);
+  for (const CaseScores* scored : cases) result.push_back(scored->regions.at(region.name()).*score);
   return result;
 }
 
-Estimate CaseGroup::estimate(Region region, double Scores::*score, std::uint64_t seed) const {
+Estimate CaseGroup::estimate(const Region& region, double Scores::*score, std::uint64_t seed) const {
   std::vector<std::string> patients(cases.size());
   std::ranges::transform(cases, patients.begin(), &CaseScores::patient);
   return estimate_mean(values(region, score), patients, seed);
 }
 
-int CaseGroup::misses(Region region) const {
-  return std::count_if(cases.begin(), cases.end(), [&](const CaseScores* it) { return it->is_miss(region); });
+int CaseGroup::misses(const Region& region) const {
+  return std::count_if(cases.begin(), cases.end(),
+                       [&](const CaseScores* it) { return it->is_miss(region.name()); });
 }
 
 CaseGroup unseen_cases(const Evaluation& evaluation) {
@@ -103,14 +104,14 @@ Table summary_table(const Evaluation& evaluation) {
   Table table({"cases", "n", "region", "Dice", "95% interval", "HD95 mm", "lesion Dice", "lesion HD95",
                "sensitivity", "specificity", "misses"});
   for (const CaseGroup& group : case_groups(evaluation)) {
-    for (const Region region : evaluation.regions) {
+    for (const Region& region : evaluation.regions) {
       const auto average = [&](double Scores::*score, int decimals) {
         return Cell(mean(group.values(region, score)), decimals);
       };
       const Estimate dice = group.estimate(region, &Scores::dice, evaluation.seed);
       table.add_row({group.name,
                      group.cases.size(),
-                     name(region),
+                     region.name(),
                      {dice.mean, 3},
                      interval_text(dice.low, dice.high, 3),
                      average(&Scores::hd95, 1),
@@ -131,7 +132,7 @@ Table cases_table(const Evaluation& evaluation, int decimals) {
   Table table(columns);
   for (const CaseScores& scored : evaluation.cases) {
     for (const auto& [region, scores] : scored.regions) {
-      std::vector<Cell> cells{scored.id, name(scored.grade), name(region)};
+      std::vector<Cell> cells{scored.id, name(scored.grade), region};
       for (const Column& column : kColumns) cells.emplace_back(scores.*column.score, decimals);
       cells.emplace_back(scored.patient);
       table.add_row(std::move(cells));
@@ -142,7 +143,8 @@ Table cases_table(const Evaluation& evaluation, int decimals) {
 
 Table controls_table(const Evaluation& evaluation) {
   std::vector<std::string> columns{"control"};
-  for (const Region region : evaluation.regions) columns.push_back(fmt::format("false {} ml", name(region)));
+  for (const Region& region : evaluation.regions)
+    columns.push_back(fmt::format("false {} ml", region.name()));
   Table table(columns);
   for (const CaseScores& control : evaluation.controls) {
     std::vector<Cell> cells{control.id + (control.seen ? " (seen in training)" : "")};
@@ -156,7 +158,7 @@ std::string summary_json(const Evaluation& evaluation) {
   OrderedJson controls = OrderedJson::object();
   for (const CaseScores& control : evaluation.controls) {
     for (const auto& [region, scores] : control.regions)
-      controls[control.id][fmt::format("{}_ml", name(region))] = scores.predicted_ml;
+      controls[control.id][fmt::format("{}_ml", region)] = scores.predicted_ml;
   }
   OrderedJson grades = OrderedJson::object();
   for (const CaseGroup& group : grade_groups(evaluation)) grades[group.name] = group_json(evaluation, group);
@@ -169,7 +171,7 @@ std::string summary_json(const Evaluation& evaluation) {
       const char* cause = scored.missing         ? "no prediction"
                           : scores.truth_ml == 0 ? "empty truth"
                                                  : "empty prediction";
-      misses.push_back({{"case", scored.id}, {"region", name(region)}, {"cause", cause}});
+      misses.push_back({{"case", scored.id}, {"region", region}, {"cause", cause}});
     }
   }
   return json_text(

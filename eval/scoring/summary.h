@@ -20,9 +20,9 @@ struct CaseGroup {
   std::string name;
   std::vector<const CaseScores*> cases;
 
-  std::vector<double> values(Region region, double Scores::*score) const;
-  Estimate estimate(Region region, double Scores::*score, std::uint64_t seed) const;
-  int misses(Region region) const;
+  std::vector<double> values(const Region& region, double Scores::*score) const;
+  Estimate estimate(const Region& region, double Scores::*score, std::uint64_t seed) const;
+  int misses(const Region& region) const;
 };
 
 // The cases behind the headline figures, and the rest. Either may be empty.

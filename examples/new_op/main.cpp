@@ -1,6 +1,6 @@
 // Checks the new op's gradient against finite differences. Usage: new_op [cpu|cuda]
-#include "diagnostics/checks/op_case.h"
-#include "kernels/open_device.h"
+#include <gyrus/checks.h>
+
 #include "swish.h"
 
 using namespace gyrus;

@@ -2,8 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/call.h"
-#include "nn/graph.h"
+#include <gyrus/ops.h>
 
 // A new op, y = x / (1 + exp(-beta x)). Nothing in the library names it.
 namespace example {

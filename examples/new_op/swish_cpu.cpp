@@ -1,4 +1,5 @@
-#include "kernels/cpu/cpu_device.h"
+#include <gyrus/cpu_kernels.h>
+
 #include "swish.h"
 
 namespace example {

@@ -1,5 +1,5 @@
-#include "kernels/cuda/context.h"
-#include "kernels/cuda/status.h"
+#include <gyrus/cuda_kernels.h>
+
 #include "swish.h"
 
 namespace example {

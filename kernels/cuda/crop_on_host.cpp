@@ -1,5 +1,5 @@
-// Batches from scans that do not fit the GPU. The host cuts them, as a node of the step's graph, and only the
-// crops and the finished batch pass through pinned memory.
+// Batches from volumes that do not fit the GPU. The host cuts them, as a node of the step's graph, and only
+// the crops and the finished batch pass through pinned memory.
 
 #include <algorithm>
 #include <optional>
@@ -15,15 +15,15 @@
 namespace gyrus::cuda {
 namespace {
 
-// A thread takes a sample at a time, so that several can wait for a mapped file's pages at once.
+// A thread takes a slice at a time, so that several can wait for a mapped file's pages at once.
 struct SampleLauncher {
   ThreadPool& threads;
 
   template <class Body>
   void map(portable::Scalars domain, const Body& body) const {
     const Shape shape = domain.shape;
-    threads.run(shape.n, [&, area = shape.h * shape.w](int sample) {
-      for (int pixel = sample * area; pixel < (sample + 1) * area; ++pixel)
+    threads.run(shape.slices(), [&, area = shape.h * shape.w](int slice) {
+      for (int pixel = slice * area; pixel < (slice + 1) * area; ++pixel)
         body(portable::Site<1>(shape, pixel, 0));
     });
   }
@@ -44,7 +44,8 @@ class HostCall {
     if (!result_) {
       call_ = plain_form(bound);
       call_.inputs[1].data = bound.inputs[1].data;
-      threads_.emplace(std::clamp<int>(std::thread::hardware_concurrency(), 1, bound.outputs[0].shape.n));
+      threads_.emplace(
+          std::clamp<int>(std::thread::hardware_concurrency(), 1, bound.outputs[0].shape.slices()));
       crops_ = pin(call_.inputs[0]);
       result_ = pin(call_.outputs[0]);
     }

@@ -2,6 +2,7 @@
 
 #include "kernels/portable/adam.h"
 #include "kernels/portable/crop.h"
+#include "kernels/portable/draw_crops.h"
 #include "kernels/portable/elementwise.h"
 #include "kernels/portable/logits.h"
 #include "kernels/portable/losses.h"

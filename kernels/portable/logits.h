@@ -32,7 +32,7 @@ template <class T>
 GYRUS_HD float interpolate(const View<T>& map, int image, const Between& row, const Between& column,
                            int channel) {
   const float nearest = map.scalar(map.pixel(image, row.low, column.low), channel);
-  if (row.high_weight == 0 && column.high_weight == 0) return nearest;  // always, for a dense net
+  if (row.high_weight == 0 && column.high_weight == 0) return nearest;  // always, with cells of one pixel
   return row.mix(column.mix(nearest, map.scalar(map.pixel(image, row.low, column.high), channel)),
                  column.mix(map.scalar(map.pixel(image, row.high, column.low), channel),
                             map.scalar(map.pixel(image, row.high, column.high), channel)));
@@ -76,13 +76,15 @@ void run(const op::AddLogits& settings, const Call& call, Launcher& launcher) {
       for (int u = at.x; u < volume.size[across]; u += shape.w) {
         const std::int64_t voxel = anchor.slice * voxel_step(volume, anchor.normal) +
                                    v * voxel_step(volume, along) + u * voxel_step(volume, across);
-        if ((volume.labels[voxel] & kBrain) == 0) continue;
+        if (!is_inside(volume.labels[voxel])) continue;
         for (int image = at.n; image < shape.n && crops[image].anchor.slice == anchor.slice; ++image) {
           const Between column(crops[image], 0, u, shape.w, form.cell);
           const Between row(crops[image], 1, v, shape.h, form.cell);
-          for (int region = 0; region < op::kMaxTargets && region < form.regions; ++region) {
-            const int channel = form.channels[region];
-            sums.add(voxel * form.regions + region, interpolate(logits, image, row, column, channel),
+          const float background = form.is_exclusive ? interpolate(logits, image, row, column, 0) : 0;
+          for (int target = 0; target < form.targets; ++target) {
+            const int channel = form.channels[target];
+            sums.add(voxel * form.targets + target,
+                     interpolate(logits, image, row, column, channel) - background,
                      flips ? interpolate(flips, image, row, column, channel) : 0);
           }
         }

@@ -5,17 +5,39 @@ namespace {
 
 constexpr int kStemDepth = 3;  // the slices that one 3x3x3 convolution spans
 
-// Tumour is rare, and so is a wrong label. Heads that start out saying so waste no steps on learning it.
+// The foreground is rare, and so is a wrong label. Heads that start out saying so waste no steps on learning
+// it.
 constexpr LinearOptions kHead{.initial_bias = -2, .initial_gain = 0.5F};
 
 }  // namespace
 
-DenseNetConfig DenseNetConfig::compact() { return {4, 16, {32}, 8, {1, 2, 4, 8}, 3, 32, 3, Padding::kZeros}; }
-DenseNetConfig DenseNetConfig::deepscan() {
-  return {4, 32, {128}, 12, {1, 2, 4, 8}, 6, 416, 5, Padding::kReplicate};
+DenseNetConfig DenseNetConfig::compact() {
+  return {.stem_width = 16,
+          .down_widths = {32},
+          .growth = 8,
+          .dilations = {1, 2, 4, 8},
+          .units_per_dilation = 3,
+          .up_width = 32,
+          .targets = 3};
 }
+
+DenseNetConfig DenseNetConfig::deepscan() {
+  return {.stem_width = 32,
+          .down_widths = {128},
+          .growth = 12,
+          .dilations = {1, 2, 4, 8},
+          .units_per_dilation = 6,
+          .up_width = 416,
+          .targets = 5,
+          .padding = Padding::kReplicate};
+}
+
 DenseNetConfig DenseNetConfig::deepscan_deep() {
-  return {4, 32, {128, 256}, 12, {1, 2, 4}, 6, 472, 5, Padding::kReplicate};
+  DenseNetConfig config = deepscan();
+  config.down_widths = {128, 256};
+  config.dilations = {1, 2, 4};
+  config.up_width = 472;
+  return config;
 }
 
 DenseNet::DenseNet(ParameterList& list, const DenseNetConfig& config)
@@ -72,7 +94,7 @@ Tensor DenseNet::stem(Tensor slices) const {
   return relu(stem_[1].norm(stem_[1].conv(x)));
 }
 
-DenseNetOutput DenseNet::operator()(Tensor slices) const {
+NetworkOutput DenseNet::operator()(Tensor slices) const {
   Tensor x = stem(slices);
   std::vector<Tensor> skips;
   for (const auto& [first, second] : down_) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "nn/layers.h"
+#include "nn/models/network_output.h"
 
 // Dilated dense networks after DeepSCAN (McKinley et al. 2019): five adjacent slices in, the middle one out.
 namespace gyrus {
@@ -25,16 +26,11 @@ struct DenseNetConfig {
   static DenseNetConfig deepscan_deep();
 };
 
-// Both (N, H, W, targets). A flip logit says how likely the label is to disagree with the prediction.
-struct DenseNetOutput {
-  Tensor logits, flip_logits;
-};
-
 class DenseNet {
  public:
   DenseNet(ParameterList& list, const DenseNetConfig& config);
   // slices: (N, H, W, 5 * slice_channels), slice by slice. H and W are multiples of 2 per level.
-  DenseNetOutput operator()(Tensor slices) const;
+  NetworkOutput operator()(Tensor slices) const;
 
  private:
   struct ConvNorm {

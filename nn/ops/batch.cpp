@@ -25,28 +25,30 @@ DrawnCrops draw_crops(Tensor anchors, Tensor step_state, const op::DrawCrops& se
   return drawn;
 }
 
-Tensor crop_images(Tensor crops, const VolumeTensors& volumes, int height, int width,
+Tensor crop_images(Tensor crops, const VolumeTensors& volumes, const CropSize& size,
                    op::CropImages settings) {
-  if (settings.depth < 1 || settings.depth % 2 == 0 || settings.modalities < 1 ||
-      settings.modalities > op::kVoxelChannels) {
-    throw Error("{}: needs an odd depth and 1 to {} modalities, not {} and {}", op::CropImages::kName,
-                op::kVoxelChannels, settings.depth, settings.modalities);
+  if (settings.slices < 1 || settings.slices % 2 == 0 || (settings.slices > 1 && size.depth > 1) ||
+      settings.stored_channels < 1 || settings.stored_channels > op::kMostChannels) {
+    throw Error("{}: needs an odd number of slices (one in 3D) and 1 to {} channels, not {} and {}",
+                op::CropImages::kName, op::kMostChannels, settings.slices, settings.stored_channels);
   }
   settings.on_host = volumes.on_host;
   Graph& graph = crops.graph();
-  const Shape shape{crops.shape().n, height, width,
-                    settings.depth * (settings.channels + (settings.tagged ? 1 : 0))};
+  const int channels = settings.slices * (settings.channels + (settings.tagged ? 1 : 0));
+  const Shape shape{crops.shape().n, size.height, size.width, channels, size.depth};
   return graph.record(settings, {crops, volumes.entries}, {graph.tensor(shape, graph.precision())});
 }
 
-Tensor crop_targets(Tensor crops, const VolumeTensors& volumes, int height, int width, int channels,
+Tensor crop_targets(Tensor crops, const VolumeTensors& volumes, const CropSize& size, int channels,
                     op::CropTargets settings) {
   settings.on_host = volumes.on_host;
-  if (channels > op::kMaxTargets || height % settings.cell != 0 || width % settings.cell != 0) {
+  const int cell = settings.cell;
+  if ((!settings.is_exclusive && channels > op::kMostOverlappingTargets) || size.height % cell != 0 ||
+      size.width % cell != 0) {
     throw Error("{}: cannot make {} channels of {}x{} in cells of {}", op::CropTargets::kName, channels,
-                height, width, settings.cell);
+                size.height, size.width, cell);
   }
-  const Shape shape{crops.shape().n, height / settings.cell, width / settings.cell, channels};
+  const Shape shape{crops.shape().n, size.height / cell, size.width / cell, channels, size.depth};
   return crops.graph().record(settings, {crops, volumes.entries}, {crops.graph().tensor(shape, DType::kF32)});
 }
 

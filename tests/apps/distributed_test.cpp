@@ -55,10 +55,10 @@ TEST_F(TwoProcesses, GiveTheMeanOfOneProcessesTwoHalfBatches) {
   ProcessGroup& group = join_process_group(false);
   ASSERT_EQ(group.size, 2);
   const Compute compute = open_compute({.device = "cpu", .precision = "fp32"});
-  const ExperimentOptions options{.data = "data"};
+  const ExperimentOptions options{.data = {"data"}};
   Cohort cohort(options, 0);
-  const Model start = starting_model(options, cohort, Net::kCompact);
-  cohort.load(start.spec.preprocessing);
+  const Model start = starting_model(choose_spec(options, cohort, {}, nullptr), options, {});
+  cohort.load(start.spec.task.preprocessing);
   const std::vector<Example> examples = cohort.examples(cohort.folds[0].split.train);
   const auto take_step = [&](int part, ProcessGroup& with) {
     Recipe recipe = make_recipe(options, start.spec, 8, 16);

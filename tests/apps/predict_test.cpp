@@ -31,9 +31,7 @@ class Predict : public Commands {
     }
     return seen;
   }
-  static Path flair_of(const std::string& id) {
-    return find_case("data", id).images.at(Modality::kFlair).path;
-  }
+  static Path flair_of(const std::string& id) { return find_case("data", id).images.at("flair").path; }
 };
 
 // Four threads overlap two cases, and one thread takes them in turn.

@@ -2,10 +2,10 @@
 #include <csignal>
 #include <list>
 
+#include "base/json_file.h"
 #include "base/random.h"
 #include "base/stopwatch.h"
 #include "data/tables/text.h"
-#include "eval/json_file.h"
 #include "models/model.h"
 #include "tests/apps/process.h"
 #include "tests/apps/workspace.h"

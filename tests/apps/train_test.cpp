@@ -56,9 +56,9 @@ TEST_F(Commands, CompactLearnsAndPredictsOnAnyGrid) {
     copy_case(kFirst, id, change);
     run("predict " + id + " --model run --out changed-masks");
     const Mask changed = predicted_mask("changed-masks", id);
-    return volume_ml(changed.voxels, changed.grid, kWhole);
+    return volume_ml(changed.voxels, changed.grid, whole_tumour());
   };
-  const double clean = volume_ml(mask.voxels, mask.grid, kWhole);
+  const double clean = volume_ml(mask.voxels, mask.grid, whole_tumour());
   for (int seed = 0; seed < 4; ++seed) {
     const double spoilt = whole_ml(fmt::format("spoilt{}", seed),
                                    [=](const Volume<float>& image) { return spoil(image, Random(seed)); });
@@ -76,7 +76,7 @@ TEST_F(Commands, CompactLearnsAndPredictsOnAnyGrid) {
   run("phantom --out clear --cases 3 --size 32 36 28 --clear-share 1 --seed 2");
   run("predict clear --model run --out clear-masks");
   for (const Case& scan_case : open_dataset("clear").cases) {
-    EXPECT_THAT(count_regions(predicted_mask("clear-masks", scan_case.id)), ElementsAre(0, 0, 0));
+    EXPECT_EQ(foreground().count(predicted_mask("clear-masks", scan_case.id).voxels), 0);
   }
 
   run("phantom --out fine --cases 1 --size 64 72 56 --seed 3");
@@ -92,8 +92,8 @@ TEST_F(Commands, CompactLearnsAndPredictsOnAnyGrid) {
     for (const auto& [modality, file] : find_case("data", kFirst).images) {
       const Volume<float> image = NiftiImage(file.path).read_frame();
       const Grid grid = shuffled_axes(image.grid, random);
-      if (modality == Modality::kFlair) flair_grid = grid;
-      write_nifti(Path(id) / (std::string(name(modality)) + ".nii"), realign(image, grid),
+      if (modality == "flair") flair_grid = grid;
+      write_nifti(Path(id) / (std::string(modality) + ".nii"), realign(image, grid),
                   NiftiHeader::for_grid(grid));
     }
     run("predict " + id + " --model run --out turned-masks");
@@ -159,7 +159,7 @@ TEST_F(Commands, BadInputIsRefusedBeforeAnythingIsWritten) {
               AllOf(HasSubstr("typo.json"), HasSubstr("stepz")));
   EXPECT_THAT(refused("train data --out run --minutes nan"), HasSubstr("--minutes"));
   EXPECT_THAT(run("train data --out run --dry-run"), HasSubstr("155270 parameters"));
-  const Path cut = find_case("data", kFirst).images.at(Modality::kT2).path;
+  const Path cut = find_case("data", kFirst).images.at("t2").path;
   fs::resize_file(cut, 2000);
   EXPECT_THAT(refused("train data --out run --steps 1"), HasSubstr(cut.filename().string()));
   fs::remove(*find_case("data", "Phantom_0_002").mask);
@@ -169,7 +169,7 @@ TEST_F(Commands, BadInputIsRefusedBeforeAnythingIsWritten) {
 
 TEST_F(Commands, OneBadCaseDoesNotStopABatch) {
   run("train data --out run --steps 1");
-  fs::resize_file(find_case("data", kFirst).images.at(Modality::kT2).path, 2000);
+  fs::resize_file(find_case("data", kFirst).images.at("t2").path, 2000);
   run("predict data --model run --out masks --cases test.txt", 2);
   EXPECT_FALSE(fs::exists("masks/Phantom_0_001.nii.gz"));
   EXPECT_TRUE(fs::exists("masks/Phantom_0_002.nii.gz"));
@@ -206,8 +206,8 @@ TEST_F(Commands, FineTuningInheritsAndAdapts) {
                   "--labels whole=1+2+4"),
               AllOf(HasSubstr("held out, before"), HasSubstr("held out, after"), Not(HasSubstr("core"))));
   const ModelSpec child = read_model("child/model.h5").spec;
-  EXPECT_EQ(child.preprocessing, (Preprocessing{{Modality::kT2, Modality::kFlair}, Spacing{6, 6, 6}}));
-  EXPECT_THAT(child.regions, ElementsAre(Region::kWhole));
+  EXPECT_EQ(child.task.preprocessing, (Preprocessing{channels_named({"t2", "flair"}), Spacing{6, 6, 6}}));
+  EXPECT_THAT(child.task.targets, ElementsAre(whole_tumour()));
   EXPECT_TRUE(has_seen(child, find_case("data", kFirst)));
   EXPECT_TRUE(has_seen(child, find_case("own", "Phantom_1_002")));
   EXPECT_FALSE(has_seen(child, find_case("own", "Phantom_1_001")));

@@ -43,7 +43,7 @@ std::string Commands::refused(const std::string& line) {
 void Commands::keep_slice_labels(int masks) {
   std::string table = "case,first,last\n";
   for (const Case& scan_case : open_dataset("data").cases) {
-    const Mask mask = read_mask(scan_case, LabelScheme::brats2018());
+    const Mask mask = read_mask(scan_case, brats2018_scheme());
     const std::size_t area = mask.voxels.size() / mask.grid.size[2];
     std::set<std::size_t> slices;
     for (std::size_t i = 0; i < mask.voxels.size(); ++i) {
@@ -61,7 +61,7 @@ Case Commands::find_case(const Path& data, const std::string& id) {
 }
 
 Mask Commands::predicted_mask(const Path& folder, const std::string& id) {
-  return read_mask(folder / (id + ".nii.gz"), LabelScheme::brats2018());
+  return read_mask(folder / (id + ".nii.gz"), brats2018_scheme());
 }
 
 void Commands::copy_case(const std::string& id, const Path& folder,
@@ -69,12 +69,12 @@ void Commands::copy_case(const std::string& id, const Path& folder,
   for (const auto& [modality, file] : find_case("data", id).images) {
     Volume<float> image = NiftiImage(file.path).read_frame();
     if (change) image = change(image);
-    write_nifti(folder / fmt::format("{}.nii", name(modality)), image, NiftiHeader::for_grid(image.grid));
+    write_nifti(folder / fmt::format("{}.nii", modality), image, NiftiHeader::for_grid(image.grid));
   }
 }
 
 bool Commands::has_seen(const ModelSpec& model, Case scan_case) {
-  scan_case.content = load_scan(scan_case, model.preprocessing).content();
+  scan_case.content = load_scan(scan_case, model.task.preprocessing).content();
   return model.has_seen(scan_case);
 }
 

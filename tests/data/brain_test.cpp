@@ -46,7 +46,7 @@ class Brains : public ::testing::Test {
 
 TEST_F(Brains, ScaleOffsetAxisOrderPaddingAndBackgroundNoiseChangeNothing) {
   for (const Normalisation normalisation : {Normalisation::kInterior, Normalisation::kWithRim}) {
-    const Preprocessing preprocessing{kAllModalities.modalities, {}, normalisation};
+    const Preprocessing preprocessing = all_modalities(normalisation);
     const Scan expected = load(same, preprocessing);
     for (int seed = 0; seed < 6; ++seed) {
       Random random(seed);
@@ -66,8 +66,7 @@ TEST_F(Brains, TheRimThatInterpolationLeavesDoesNotMoveTheScores) {
         [&](const Volume<float>& image, int) { return masked_again(shift_half(image, weights), image); }));
     const auto shifted = [&](const Volume<float>& image, int) { return shift_half(image, weights); };
     EXPECT_NEAR(tumour_score(load(shifted)), masked, 0.03 * masked);
-    EXPECT_LT(tumour_score(load(shifted, {kAllModalities.modalities, {}, Normalisation::kNonZero})),
-              0.8 * masked);
+    EXPECT_LT(tumour_score(load(shifted, all_modalities(Normalisation::kNonZero))), 0.8 * masked);
   }
 }
 
@@ -118,7 +117,7 @@ TEST_F(Brains, WhatCannotGiveAMaskIsRefusedByName) {
 TEST_F(Brains, AHeadIsRefusedUnlessTheModelTakesHeads) {
   const auto head = [](const Volume<float>& image, int) { return with_skull(image); };
   EXPECT_THAT(refused(head), HasSubstr("not skull-stripped"));
-  EXPECT_TRUE(load(head, {.modalities = {Modality::kT1}, .anatomy = Anatomy::kHead}).has_skull);
+  EXPECT_TRUE(load(head, {.channels = {{"t1"}}, .anatomy = Anatomy::kHead}).has_skull);
   // A child's head is no larger than an adult's brain.
   EXPECT_THAT(refused([](const Volume<float>& image, int) {
                 Volume<float> small = with_skull(image);
@@ -133,8 +132,8 @@ TEST_F(Brains, RealHeadsAreToldFromStrippedBrains) {
   for (const char* set : {"heads", "raw/lgg-native", "tumour-free/clear2"}) {
     for (const Path& file : std::filesystem::directory_iterator(*real_data() / set)) {
       if (nifti_stem(file).empty() || nifti_stem(file).ends_with("_brain")) continue;
-      const Scan scan = load_scan(loose_files({{Modality::kT1, file}}).cases[0],
-                                  {.modalities = {Modality::kT1}, .anatomy = Anatomy::kHead});
+      const Scan scan =
+          load_scan(loose_files({{"t1", file}}).cases[0], {.channels = {{"t1"}}, .anatomy = Anatomy::kHead});
       EXPECT_EQ(scan.has_skull, std::string(set) == "heads") << file;
     }
   }
@@ -162,13 +161,13 @@ TEST_F(Brains, UnlabelledVoxelsStayUnknownAtAnySpacing) {
   for (int z = 0; z < 36; ++z) std::fill_n(&images[4].at(0, 0, z), 40 * 22, 9);
   const Case scan_case = store_case(folder_.path(), images);
   for (const float mm : {4.0F, 6.0F}) {
-    const Scan scan = load_scan(scan_case, {{Modality::kFlair}, Spacing{mm, mm, mm}},
-                                LabelScheme::parse("whole=1+2+4,unlabelled=9"));
+    const Scan scan = load_scan(scan_case, {channels_named({"flair"}), Spacing{mm, mm, mm}},
+                                parse_labels("whole=1+2+4,unlabelled=9"));
     const auto label = [&](int y) {
       return scan.labels[scan.grid().offset(scan.size[0] / 2, y, scan.size[2] / 2)];
     };
-    EXPECT_EQ(label(3), kBrain | kUnknown);
-    EXPECT_EQ(label(scan.size[1] - 3), kBrain);
+    EXPECT_EQ(label(3), kInside | kUnlabelled);
+    EXPECT_EQ(label(scan.size[1] - 3), kInside);
   }
 }
 

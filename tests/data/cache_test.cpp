@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 
-const LabelScheme kScheme = LabelScheme::brats2018();
+const LabelScheme kScheme = brats2018_scheme();
 
 class Cache : public ::testing::Test {
  protected:
@@ -41,7 +41,7 @@ class Cache : public ::testing::Test {
     EXPECT_TRUE(scan.voxels == expected.voxels && scan.labels == expected.labels);
     const auto rest = [](const Scan& of) {
       return std::tie(of.size, of.spacing, of.channels, of.slices, of.checksum, of.thick, of.to_world.rows,
-                      of.source.grid.to_world.rows, of.source_box.begin, of.source_box.end);
+                      of.source.to_world.rows, of.source_box.begin, of.source_box.end);
     };
     EXPECT_TRUE(rest(scan) == rest(expected));
   }
@@ -62,9 +62,9 @@ TEST_F(Cache, GivesTheSameScanAndKnowsItByContentAndSettings) {
   expect_entries(1);
   scan_case = store_case(scratch / "moved", brain);
   expect_entries(1);
-  expect_entries(2, {{Modality::kT2, Modality::kT1}});
-  expect_entries(3, {{Modality::kT1, Modality::kT2}});
-  expect_entries(4, {kAllModalities.modalities, Spacing{10, 10, 10}});
+  expect_entries(2, {channels_named({"t2", "t1"})});
+  expect_entries(3, {channels_named({"t1", "t2"})});
+  expect_entries(4, {kAllModalities.channels, Spacing{10, 10, 10}});
   scan_case.slices = SliceNotes{.drawn = {{8, 9}}};
   expect_entries(5);
   for (const int file : {1, 4}) {
@@ -76,8 +76,7 @@ TEST_F(Cache, GivesTheSameScanAndKnowsItByContentAndSettings) {
   }
   for (int time = 0; time < 2; ++time) {  // the header stays the same, and the voxels beside it change
     brain[0].at(10, 11, 9) += 100;
-    scan_case.images[Modality::kFlair].path =
-        testing::store(scratch / "pair", {brain[0]}, {.ending = ".hdr"});
+    scan_case.images["flair"].path = testing::store(scratch / "pair", {brain[0]}, {.ending = ".hdr"});
     expect_entries(entries().size() + 1);
   }
 }
@@ -150,7 +149,7 @@ TEST_F(Cache, StaysSoundAndUnderItsLimitWhenShared) {
 
 TEST_F(Cache, KeepsOtherLabelsInFilesWithNoName) {
   const Scan scan = load({scan_case})[0];
-  const std::vector<std::uint8_t> labels(scan.labels.size(), kUnknown);
+  const std::vector<std::uint8_t> labels(scan.labels.size(), kUnlabelled);
   const Labelling kept = scan.keep(labels);
   EXPECT_EQ(kept.to_vector(), labels);
   EXPECT_EQ(std::distance(fs::directory_iterator(cache), {}), 2);  // the entry and the lock
@@ -173,7 +172,7 @@ TEST_F(Cache, TooManyCasesAreRefusedEarlyWithANumberThatFits) {
 TEST_F(Cache, ARefusalOrATrialRemovesNoEntry) {
   const std::size_t bytes = load({scan_case})[0].bytes();
   const std::vector<Path> before = entries();
-  const Preprocessing other{{Modality::kT1, Modality::kT2}};
+  const Preprocessing other{channels_named({"t1", "t2"})};
   EXPECT_THAT(refusal([&] { load(std::vector(3, scan_case), other, bytes); }), HasSubstr("--cache-limit"));
   const auto scans = load_scans({scan_case}, other, kScheme, CacheFolder(cache, bytes).without_eviction());
   expect_same(scans[0], load_scan(scan_case, other, kScheme));

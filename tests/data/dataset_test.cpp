@@ -33,14 +33,14 @@ class Layouts : public ::testing::Test {
     std::vector<std::string> cases;
     for (const Case& one : open_dataset(folder_ / inner).cases) {
       std::string text = one.id + " " + std::string(name(one.grade));
-      for (const auto& [modality, image] : one.images) text += " " + std::string(name(modality));
+      for (const auto& [modality, image] : one.images) text += " " + std::string(modality);
       cases.push_back(text + (one.mask ? " mask" : ""));
     }
     return join(cases, "; ");
   }
 
   std::string scheme(std::string_view labels = {}) {
-    return mask_scheme(open_dataset(folder_.path()), labels).text();
+    return (labels.empty() ? mask_scheme(open_dataset(folder_.path())) : parse_labels(labels)).text();
   }
 
   ScratchFolder folder_;
@@ -48,7 +48,7 @@ class Layouts : public ::testing::Test {
 
 TEST(RealScans, HaveTheVoxelCountsThatNibabelFinds) {
   if (!real_data()) GTEST_SKIP() << "GYRUS_TEST_DATA is not set";
-  const std::map<std::string, std::array<std::int64_t, 3>> expected{
+  const std::map<std::string, std::vector<std::int64_t>> expected{
       {"Brats18_2013_20_1", {217380, 107445, 43379}},
       {"Brats18_2013_24_1", {61746, 43406, 0}},
       {"Brats18_CBICA_AQN_1", {26500, 17430, 9563}},
@@ -56,13 +56,13 @@ TEST(RealScans, HaveTheVoxelCountsThatNibabelFinds) {
       {"Brats18_TCIA10_637_1", {231951, 92934, 1585}},
       {"BraTS-GLI-00000-000", {57305, 44469, 32731}},
       {"BRATS_001", {111724, 58674, 31485}}};
-  std::map<std::string, std::array<std::int64_t, 3>> counted;
+  std::map<std::string, std::vector<std::int64_t>> counted;
   for (const char* set : {"brats2018", "brats2023", "decathlon"}) {
     const Inspection inspection = inspect_dataset({.path = *real_data() / set});
     EXPECT_THAT(inspection.findings.problems, ElementsAre());
     EXPECT_THAT(inspection.findings.warnings, ElementsAre());
     for (std::size_t i = 0; i < inspection.cases.size(); ++i)
-      counted[inspection.data.cases[i].id] = inspection.cases[i].voxels.value();
+      counted[inspection.data.cases[i].id] = inspection.cases[i].voxels;
   }
   EXPECT_EQ(counted, expected);
 }
@@ -74,7 +74,7 @@ TEST_F(Layouts, Brats2018TakesGradesFromFoldersAndIgnoresLitter) {
   std::filesystem::create_directory_symlink(folder_.path(), folder_ / "HGG/loop");
   EXPECT_EQ(logged([&] { EXPECT_EQ(found(), "a HGG flair t1ce; é b LGG t2 mask"); }), "");
   EXPECT_EQ(found("HGG/a/"), "a HGG flair t1ce");
-  EXPECT_EQ(open_dataset(folder_.path()).scheme, LabelScheme::brats2018());
+  EXPECT_EQ(open_dataset(folder_.path()).scheme, brats2018_scheme());
 }
 
 TEST_F(Layouts, Brats2020TakesGradesFromItsTableAndKnowsCase355) {
@@ -92,10 +92,10 @@ TEST_F(Layouts, Brats2023DecidesItsSchemeFromAllMasks) {
   const std::string second = "BraTS-GLI-00002-001/BraTS-GLI-00002-001-seg";
   store_mask(first, {1, 2});
   store_mask(second, {2, 3});
-  EXPECT_EQ(scheme(), LabelScheme::brats2023().text());
+  EXPECT_EQ(scheme(), brats2023_scheme().text());
   EXPECT_EQ(open_dataset(folder_.path()).cases[1].patient, "BraTS-GLI-00002");
   store_mask(first, {2, 4});
-  EXPECT_EQ(scheme(), LabelScheme::brats2024().text());
+  EXPECT_EQ(scheme(), brats2024_scheme().text());
   store_mask(second, {1, 2});
   EXPECT_THAT(refusal([&] { scheme(); }), AllOf(HasSubstr("4 and never 3"), HasSubstr("--labels")));
   EXPECT_EQ(scheme("whole=1+2+4"), "whole=1+2+4");
@@ -120,16 +120,13 @@ TEST_F(Layouts, OwnMasksNeedLabelsUnlessTheirValuesHaveOneMeaning) {
 TEST_F(Layouts, CasesMayShareOneFolder) {
   touch("a_flair.nii, a_seg.nii, b_flair.nii, b_seg.nii");
   EXPECT_EQ(found(), "a unknown flair mask; b unknown flair mask");
-  EXPECT_EQ(loose_files({{Modality::kT2, folder_ / "b_t2.nii"}, {Modality::kFlair, folder_ / "a_flair.nii"}})
-                .cases[0]
-                .id,
-            "a");
+  EXPECT_EQ(loose_files({{"t2", folder_ / "b_t2.nii"}, {"flair", folder_ / "a_flair.nii"}}).cases[0].id, "a");
 }
 
 TEST_F(Layouts, DecathlonFollowsItsDescription) {
   const auto brain = small_brain();
   const ScratchFolder plain;
-  const Scan expected = load_scan(store_case(plain.path(), brain), kAllModalities, LabelScheme::brats2018());
+  const Scan expected = load_scan(store_case(plain.path(), brain), kAllModalities, brats2018_scheme());
   store(folder_ / "imagesTr/joined", {brain[3], brain[0], brain[1], brain[2]});
   for (int c = 0; c < 4; ++c)
     store(folder_ / ("imagesTr/apart_000" + std::to_string(c)), {brain[(c + 3) % 4]});
@@ -161,7 +158,7 @@ TEST_F(Layouts, DecathlonFollowsItsDescription) {
 
 TEST_F(Layouts, PaediatricLabelsGoByTheirYear) {
   const std::string stem = "BraTS-PED-00001-000/BraTS-PED-00001-000-seg";
-  const auto counts = [&] { return inspect_dataset({.path = folder_.path()}).cases[0].voxels.value(); };
+  const auto counts = [&] { return inspect_dataset({.path = folder_.path()}).cases[0].voxels; };
   store_mask(stem, {1, 2, 2, 3, 3, 3, 4});
   EXPECT_THAT(counts(), ElementsAre(7, 6, 1));
   EXPECT_EQ(edition_of(open_dataset(folder_.path())).name, "paediatric-2024");
@@ -193,7 +190,7 @@ TEST_F(Layouts, DescribedLabelsAreReadOrRefusedByName) {
                    two + R"(": 2, ")" + three + R"(": 3}})");
     return scheme();
   };
-  const std::string brats = LabelScheme::brats2023().text();
+  const std::string brats = brats2023_scheme().text();
   EXPECT_EQ(
       read("non-enhancing tumor core", "surrounding non-enhancing FLAIR hyperintensity", "enhancing tissue"),
       brats);
@@ -210,7 +207,8 @@ TEST_F(Layouts, AValueForEachLesionIsOneRange) {
   store_mask("a/seg", {0, 1, 2, 3, 42});
   EXPECT_THAT(refusal([&] { scheme(); }), HasSubstr("whole=1-255"));
   EXPECT_EQ(scheme("whole=1-255"), "whole=1-255");
-  EXPECT_EQ(inspect_dataset({.path = folder_.path(), .labels = "whole=1-255"}).cases[0].voxels.value()[0], 4);
+  EXPECT_EQ(
+      inspect_dataset({.path = folder_.path(), .labels = parse_labels("whole=1-255")}).cases[0].voxels[0], 4);
 }
 
 TEST_F(Layouts, LayersOfAMaskAreMergedUnlessTheyConflict) {
@@ -218,7 +216,7 @@ TEST_F(Layouts, LayersOfAMaskAreMergedUnlessTheyConflict) {
     std::vector layers(2, Volume<float>(Grid{{4, 1, 1}}));
     layers[0].voxels = {0, 2, 2, 0};
     layers[1].voxels = second;
-    return read_mask(store(folder_ / "seg", layers), LabelScheme::brats2018());
+    return read_mask(store(folder_ / "seg", layers), brats2018_scheme());
   };
   EXPECT_THAT(count_regions(merged({0, 0, 2, 4})), ElementsAre(3, 1, 1));
   EXPECT_THAT(refusal([&] { merged({0, 0, 4, 4}); }), HasSubstr("layers conflict"));
@@ -264,7 +262,7 @@ TEST_F(Layouts, BidsHasSessionsContrastAndDerivatives) {
   EXPECT_EQ(describe_patients(data.cases),
             "2 for 3 cases; for example, sub-01 is sub-01_ses-1, sub-01_ses-2");
   EXPECT_THAT(data.cases[2].mask_problems, ElementsAre());
-  EXPECT_THAT(data.cases[2].images.at(Modality::kT1ce).path.string(), HasSubstr("ce-gadolinium"));
+  EXPECT_THAT(data.cases[2].images.at("t1ce").path.string(), HasSubstr("ce-gadolinium"));
 }
 
 TEST_F(Layouts, TextThatIsNotUtf8IsRefusedAtOnce) {
@@ -292,7 +290,7 @@ TEST_F(Layouts, InspectionListsEveryProblem) {
   std::filesystem::remove(folder_ / "bad/t2.nii");
   write_file(folder_ / "slices.csv", "case,first,last\ngood,0,0\nother,1,2\n");
   const Inspection inspection = inspect_dataset({.path = folder_.path(),
-                                                 .labels = LabelScheme::brats2018().text(),
+                                                 .labels = brats2018_scheme(),
                                                  .slices = folder_ / "slices.csv",
                                                  .slice_base = 0});
   EXPECT_THAT(inspection.findings.problems,
@@ -313,7 +311,8 @@ TEST(Phantoms, AreASeededSyntheticBratsSet) {
   EXPECT_EQ(std::ranges::count(inspection.data.cases, Grade::kLow, &Case::grade), 2);
   EXPECT_EQ(std::ranges::count_if(inspection.cases,
                                   [](const CaseSummary& one) {
-                                    const auto [whole, core, enhancing] = one.voxels.value();
+                                    const auto whole = one.voxels.at(0), core = one.voxels.at(1),
+                                               enhancing = one.voxels.at(2);
                                     return whole > core && core > enhancing && enhancing > 0;
                                   }),
             3);
@@ -327,7 +326,7 @@ TEST(Phantoms, GradeChangesOnlyTheLabelsAndOnlyWhenAsked) {
         {.cases = 1, .size = {32, 36, 28}, .lgg_share = lgg_share, .labels_depend_on_grade = dependent});
     const Case made = open_dataset(folder.path()).cases[0];
     return std::pair(load_scan(made, kAllModalities).voxels,
-                     count_regions(read_mask(made, LabelScheme::brats2018())));
+                     count_regions(read_mask(made, brats2018_scheme())));
   };
   const auto high = make(0, true);
   const auto low = make(1, true);

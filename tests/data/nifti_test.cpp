@@ -148,7 +148,7 @@ TEST(Masks, RoundFloatsAndRefuseIntensities) {
   const ScratchFolder folder;
   Volume<float> values(Grid{{4, 1, 1}});
   values.voxels = {1e-6F, 0.9999F, 2.0001F, 3.9999F};
-  EXPECT_THAT(read_mask(store(folder / "a", {values}), LabelScheme::brats2018()).voxels,
+  EXPECT_THAT(read_mask(store(folder / "a", {values}), brats2018_scheme()).voxels,
               ElementsAre(0, kWhole | kCore | kNecrosis, kWhole, kWhole | kCore | kEnhancing));
   for (const auto& [value, cause] : {std::pair{0.5F, "intensities"},
                                      {700.0F, "intensities"},
@@ -156,7 +156,7 @@ TEST(Masks, RoundFloatsAndRefuseIntensities) {
                                      {3.0F, "--labels"}}) {
     values.voxels[0] = value;
     const Path path = store(folder / "a", {values});
-    EXPECT_THAT(refusal([&] { read_mask(path, LabelScheme::brats2018()); }),
+    EXPECT_THAT(refusal([&] { read_mask(path, brats2018_scheme()); }),
                 AllOf(HasSubstr("a.nii"), HasSubstr(cause)));
   }
 }
@@ -177,24 +177,23 @@ TEST(Masks, AlignByAffineAndNeverLoseTumour) {
 }
 
 TEST(LabelSchemes, EncodeDecodeAndRoundTrip) {
-  const LabelScheme brats = LabelScheme::parse(" Enhancing=4, edema = 2;necrosis=1");
-  EXPECT_EQ(brats, LabelScheme::brats2018());
+  const LabelScheme brats = parse_labels(" Enhancing=4, edema = 2;necrosis=1");
+  EXPECT_EQ(brats, brats2018_scheme());
   EXPECT_EQ(brats.encode(kWhole), 2);
-  EXPECT_EQ(brats.encode(kWhole | kCore | kBrain), 1);
+  EXPECT_EQ(brats.encode(kWhole | kCore | kInside), 1);
   EXPECT_EQ(brats.encode(kWhole | kCore | kEnhancing), 4);
-  EXPECT_EQ(brats.encode(kBrain), 0);
-  EXPECT_EQ(LabelScheme::brats2024().decode(4), 0);
-  EXPECT_EQ(LabelScheme::brats2023().decode(4), std::nullopt);
-  EXPECT_EQ(LabelScheme::parse("whole=255").encode(kWhole | kCore | kEnhancing), 255);
-  EXPECT_THAT(LabelScheme::parse("whole=1").regions(), ElementsAre(Region::kWhole));
-  EXPECT_THAT(LabelScheme::parse("necrosis=1,enhancing=2").regions(),
-              ElementsAre(Region::kCore, Region::kEnhancing));
+  EXPECT_EQ(brats.encode(kInside), 0);
+  EXPECT_EQ(brats2024_scheme().decode(4), 0);
+  EXPECT_EQ(brats2023_scheme().decode(4), std::nullopt);
+  EXPECT_EQ(parse_labels("whole=255").encode(kWhole | kCore | kEnhancing), 255);
+  EXPECT_THAT(parse_labels("whole=1").regions, ElementsAre(whole_tumour()));
+  EXPECT_THAT(parse_labels("necrosis=1,enhancing=2").regions, ElementsAre(tumour_core(), enhancing_tumour()));
   for (const char* text :
        {"whole=1+2+4", "enhancing=3,core=2,whole=1", "necrosis=1,oedema=2,enhancing=3,ignore=4"}) {
-    EXPECT_EQ(LabelScheme::parse(text).text(), text);
+    EXPECT_EQ(parse_labels(text).text(), text);
   }
   for (const char* text : {"", "whole", "whole=0", "whole=256", "rim=1", "whole=1,core=1", "necrosis=1"}) {
-    EXPECT_THAT(refusal([&] { LabelScheme::parse(text); }), HasSubstr("Write them as")) << text;
+    EXPECT_THAT(refusal([&] { parse_labels(text); }), HasSubstr("Write them as")) << text;
   }
 }
 

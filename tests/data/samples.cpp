@@ -125,7 +125,7 @@ std::vector<Volume<float>> small_brain(const Index3& size, const Vector3& spacin
   const Phantom phantom = draw_phantom(grid, Random(3), true, 1);
   std::vector<Volume<float>> volumes(5, Volume<float>(grid));
   for (int m = 0; m < 4; ++m) std::ranges::copy(phantom.images[m].voxels, volumes[m].voxels.begin());
-  const LabelScheme scheme = LabelScheme::brats2018();
+  const LabelScheme scheme = brats2018_scheme();
   std::ranges::transform(phantom.mask.voxels, volumes[4].voxels.begin(),
                          [&](int flags) { return scheme.encode(flags); });
   return volumes;
@@ -133,7 +133,7 @@ std::vector<Volume<float>> small_brain(const Index3& size, const Vector3& spacin
 
 Case store_case(const Path& folder, const std::vector<Volume<float>>& volumes) {
   for (std::size_t i = 0; i < volumes.size(); ++i)
-    store(folder / (i < 4 ? name(kModalities[i]) : "seg"), {volumes[i]});
+    store(folder / (i < 4 ? kModalities[i] : "seg"), {volumes[i]});
   return open_dataset(folder).cases[0];
 }
 

@@ -40,7 +40,16 @@ std::vector<Volume<float>> small_brain(const Index3& size = {20, 22, 18}, const 
 // Writes those five into a folder under plain names.
 Case store_case(const Path& folder, const std::vector<Volume<float>>& volumes);
 
-inline const Preprocessing kAllModalities{{kModalities.begin(), kModalities.end()}};
+inline Preprocessing all_modalities(Normalisation normalisation) {
+  return {channels_named({kModalities.begin(), kModalities.end()}, normalisation)};
+}
+inline const Preprocessing kAllModalities = all_modalities(Normalisation::kInterior);
+
+// The voxels of the whole, core and enhancing tumour.
+inline std::array<std::int64_t, 3> count_regions(const Mask& mask) {
+  return {whole_tumour().count(mask.voxels), tumour_core().count(mask.voxels),
+          enhancing_tumour().count(mask.voxels)};
+}
 
 // What `action` logs.
 std::string logged(const std::function<void()>& action);

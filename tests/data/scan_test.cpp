@@ -12,14 +12,14 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-const LabelScheme kScheme = LabelScheme::brats2018();
+const LabelScheme kScheme = brats2018_scheme();
 
 // For images that show no brain.
 Preprocessing plain_flair(const Spacing& mm) {
-  return {{Modality::kFlair}, mm, Normalisation::kNonZero, Anatomy::kAny};
+  return {{{"flair", Normalisation::kNonZero}}, mm, Anatomy::kAny};
 }
 
-Preprocessing at_spacing(float mm) { return {kAllModalities.modalities, Spacing{mm, mm, mm}}; }
+Preprocessing at_spacing(float mm) { return {kAllModalities.channels, Spacing{mm, mm, mm}}; }
 
 std::int64_t count_flag(const Scan& scan, int flag) {
   return std::ranges::count_if(scan.labels, [&](int flags) { return (flags & flag) != 0; });
@@ -54,7 +54,7 @@ TEST(Scans, AnyStorageOfEachFileGivesTheSameScanAndTheSameMaskInTheWorld) {
     const ScratchFolder folder;
     Random random(seed);
     for (int i = 0; i < 5; ++i) {
-      store(folder / (i < 4 ? name(kModalities[i]) : "seg"), {shuffle_axes(brain[i], random)},
+      store(folder / (i < 4 ? kModalities[i] : "seg"), {shuffle_axes(brain[i], random)},
             Storage::random(random));
     }
     const Case found = open_dataset(folder.path()).cases[0];
@@ -64,9 +64,9 @@ TEST(Scans, AnyStorageOfEachFileGivesTheSameScanAndTheSameMaskInTheWorld) {
     EXPECT_EQ(scan.slices, expected.slices);
 
     const std::vector<float> flags(scan.labels.begin(), scan.labels.end());
-    Mask mask(scan.source.grid);
-    std::ranges::copy(realign(to_source_box(scan, flags)[0], scan.source.grid).voxels, mask.voxels.begin());
-    write_mask(folder / "out.nii.gz", mask, kScheme, scan.source);
+    Mask mask(scan.source);
+    std::ranges::copy(realign(to_source_box(scan, flags, 0), scan.source).voxels, mask.voxels.begin());
+    write_mask(folder / "out.nii.gz", mask, kScheme, read_nifti_header(scan.source_file));
     const NiftiImage written(folder / "out.nii.gz");
     EXPECT_EQ(written.header().grid.axis_codes(), case_grid(found).axis_codes());
     EXPECT_EQ(realign(written.read_frame(), brain[4].grid).voxels, brain[4].voxels);
@@ -83,7 +83,7 @@ TEST(Scans, ResampledValuesGoBackToTheirPlaces) {
     EXPECT_THAT(scan.spacing, ElementsAre(mm, mm, mm));
     std::vector<float> two_channels;
     for (const float value : ramp(scan.grid()).voxels) two_channels.insert(two_channels.end(), {-5, value});
-    const Volume<float> back = to_source_box(scan, two_channels).at(1);
+    const Volume<float> back = to_source_box(scan, two_channels, 1);
     const Volume<float> exact = ramp(back.grid);
     // A ratio that is not whole covers voxels in part, which moves a centre by up to a twelfth of a voxel.
     const float tolerance = mm == 1.5F ? 0.8F : 1e-2F;
@@ -114,9 +114,9 @@ TEST(Scans, ResamplingKeepsRegionsNestedAndTheirVolume) {
     EXPECT_NEAR(count_flag(scan, kWhole) * scan.grid().voxel_mm3(), volume, 0.05 * volume);
     EXPECT_EQ(count_flag(scan, kWhole | kCore | kEnhancing), count_flag(scan, kWhole));
     EXPECT_EQ(count_flag(scan, kCore | kEnhancing | kNecrosis), count_flag(scan, kCore));
-    EXPECT_EQ(count_flag(scan, kUnknown), 0);
+    EXPECT_EQ(count_flag(scan, kUnlabelled), 0);
     const std::vector<float> ones(scan.labels.size(), 1);
-    EXPECT_EQ(realign(to_source_box(scan, ones)[0], scan.source.grid, -9.0F).at(0, 0, 0), -9);
+    EXPECT_EQ(realign(to_source_box(scan, ones, 0), scan.source, -9.0F).at(0, 0, 0), -9);
   }
 }
 
@@ -133,7 +133,7 @@ TEST(Scans, ThickSlicesAreNotUpsampled) {
 TEST(Scans, NormalisationIgnoresScaleSaturationAndMissingCoverage) {
   const ScratchFolder folder;
   auto brain = small_brain();
-  const Preprocessing over_all{kAllModalities.modalities, {}, Normalisation::kWithRim};
+  const Preprocessing over_all = all_modalities(Normalisation::kWithRim);
   const Scan clean = load_scan(store_case(folder.path(), brain), over_all);
   brain[1].at(10, 10, 9) = 32767;
   for (float& value : brain[2].voxels) value *= 1e-3F;
@@ -148,7 +148,7 @@ TEST(Scans, NormalisationIgnoresScaleSaturationAndMissingCoverage) {
     EXPECT_NEAR(scan.voxels[i + 2], clean.voxels[i + 2], 1);
   }
   EXPECT_EQ(moved, 1);
-  EXPECT_NEAR(flair_sum / count_flag(scan, kBrain), 0, 0.01);
+  EXPECT_NEAR(flair_sum / count_flag(scan, kInside), 0, 0.01);
 }
 
 TEST(Scans, NanAndAnInexactZeroAreBackground) {
@@ -182,7 +182,7 @@ TEST(Scans, EveryBadCaseIsReportedTogether) {
                     HasSubstr("shifted/t1.nii: is not co-registered"),
                     HasSubstr("zero/t1ce.nii: its t1ce is all zero"), HasSubstr("both the t2 of case twice"),
                     HasSubstr("2 volumes")));
-  EXPECT_EQ(load_scans(data.cases, {{Modality::kFlair}}, kScheme).size(), 6U);
+  EXPECT_EQ(load_scans(data.cases, {channels_named({"flair"})}, kScheme).size(), 6U);
 }
 
 // Ten slices, stored from the head down along the file's first axis, with tumour on slices 2 to 4 of them.
@@ -213,7 +213,7 @@ class SliceLabels : public ::testing::Test {
       letters += "?.TD"[static_cast<int>(scan.slices[z])];
       const int expected = scan.slices[z] == SliceLabel::kDrawn ? kWhole
                            : voxels_known(scan.slices[z])       ? 0
-                                                                : kUnknown;
+                                                                : kUnlabelled;
       EXPECT_EQ(scan.labels[scan.grid().offset(2, 2, z)], expected) << z;
     }
     return letters;

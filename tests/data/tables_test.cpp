@@ -79,7 +79,7 @@ TEST_F(Tables, EverySavedFormGivesTheCleanResult) {
                 {{"case", "patient", "t1c", "seg", "grade"}, {"7", "9", "x\\i.nii", "/m.nii", "low"}}, form)))
             .cases.at(0);
     EXPECT_EQ(listed.id + listed.patient, "79");
-    EXPECT_EQ(listed.images.at(Modality::kT1ce).path, folder_ / "x/i.nii");
+    EXPECT_EQ(listed.images.at("t1ce").path, folder_ / "x/i.nii");
     EXPECT_EQ(listed.mask, "/m.nii");
     EXPECT_EQ(listed.grade, Grade::kLow);
 

@@ -39,20 +39,23 @@ Mask tumour(int start = 2) {
   return mask;
 }
 
-void save(const Path& file, const Mask& mask, const LabelScheme& scheme = LabelScheme::brats2018()) {
+void save(const Path& file, const Mask& mask, const LabelScheme& scheme = brats2018_scheme()) {
   write_mask(file, mask, scheme, NiftiHeader::for_grid(mask.grid));
 }
 
 Scan plain_scan() {
   Scan scan{kGrid.size, {2, 2, 2}, 1, std::vector<std::int16_t>(kGrid.voxel_count(), 1)};
   scan.to_world = kGrid.to_world;
-  scan.source = NiftiHeader::for_grid(kGrid);
+  static const testing::ScratchFolder folder;
+  scan.source = kGrid;
+  scan.source_file = folder / "source.nii";
+  write_nifti(scan.source_file, Mask(kGrid), NiftiHeader::for_grid(kGrid));
   return scan;
 }
 
 PredictionRecord record(const std::string& model, const std::set<std::string>& cases,
                         const std::set<std::string>& seen = {}) {
-  return {LabelScheme::brats2018(), {kRegions.begin(), kRegions.end()}, model, cases, seen};
+  return {brats2018_scheme(), tumour_regions(), model, cases, seen};
 }
 
 // Masks alone, in the BraTS 2018 layout: the cases a and b are HGG, and c is LGG.
@@ -93,9 +96,9 @@ class Folders : public ::testing::Test {
 TEST_F(Folders, PredictWritesMasksMapsPreviewsAndVolumes) {
   PredictionFolder folder(masks_, record("one", {"a"}), {MapKind::kProbability});
   folder.write_case("a", plain_scan(),
-                    {tumour(), {{MapKind::kProbability, Region::kCore, Volume<float>(kGrid, 0.25)}}});
+                    {tumour(), {{MapKind::kProbability, "core", Volume<float>(kGrid, 0.25)}}});
   EXPECT_EQ(folder.finish().csv(), "case,whole_ml,core_ml,enhancing_ml\na,1.024,0.512,0.512\n");
-  EXPECT_EQ(read_mask(mask_file("a"), LabelScheme::brats2018()).voxels, tumour().voxels);
+  EXPECT_EQ(read_mask(mask_file("a"), brats2018_scheme()).voxels, tumour().voxels);
   EXPECT_EQ(NiftiImage(masks_ / "probabilities/a_core.nii.gz").read_frame().at(1, 1, 1), 0.25);
   EXPECT_EQ(contents(masks_ / "previews/a.png").substr(1, 3), "PNG");
   EXPECT_THAT(refusal([&] { predict(record("one", {"b"})); }), HasSubstr("another process"));
@@ -165,7 +168,7 @@ TEST_F(Folders, NoSequenceOfCallsLosesAMaskThatItWasNotToldToReplace) {
         for (const std::string& id : ids) {
           const Made made{model, random.below(4) == 0 ? 1 : 0};
           Scan scan = plain_scan();
-          scan.hashes[0].in_world = (made.scans + 1) << 20;
+          scan.hashes["flair"].in_world = (made.scans + 1) << 20;
           // Killed with the files written but not yet named.
           if (random.below(4) == 0) return folder.write_case(id, scan, {mask_of(made)}, [](const Effect&) {});
           folder.write_case(id, scan, {mask_of(made)});
@@ -180,7 +183,7 @@ TEST_F(Folders, NoSequenceOfCallsLosesAMaskThatItWasNotToldToReplace) {
       });
       refusals += went_on ? 0 : 1;
       for (const auto& [id, made] : expected) {
-        ASSERT_EQ(read_mask(mask_file(id), LabelScheme::brats2018()).voxels, mask_of(made).voxels) << seed;
+        ASSERT_EQ(read_mask(mask_file(id), brats2018_scheme()).voxels, mask_of(made).voxels) << seed;
         const PredictionRecord now = read_prediction_record(masks_).value();
         ASSERT_EQ(now.outdated.contains(id), now.model != std::to_string(made.model)) << seed;
       }
@@ -205,7 +208,7 @@ TEST_F(Folders, AnNnUnetPredictionIsReadByItsDescription) {
     Mask truth = tumour();
     truth.at(8, 3, 3) = kWhole | kCore | kNecrosis;
     save(truth_file(id[0] == 'c' ? "LGG" : "HGG", id), truth);
-    save(mask_file(id), truth, LabelScheme::parse("oedema=1,necrosis=2,enhancing=3"));
+    save(mask_file(id), truth, parse_labels("oedema=1,necrosis=2,enhancing=3"));
   }
   write_file(masks_ / "dataset.json",
              R"({"labels": {"background": 0, "whole tumor": [1, 2, 4], "tumor core": [1, 4],
@@ -216,8 +219,8 @@ TEST_F(Folders, AnNnUnetPredictionIsReadByItsDescription) {
 }
 
 TEST_F(Folders, MasksThatHoldOnlyOneAreOutlines) {
-  for (const char* id : {"a", "b", "c"}) save(mask_file(id), tumour(), LabelScheme::parse("whole=1"));
-  EXPECT_THAT(evaluate(settings_).regions, ElementsAre(Region::kWhole));
+  for (const char* id : {"a", "b", "c"}) save(mask_file(id), tumour(), parse_labels("whole=1"));
+  EXPECT_THAT(evaluate(settings_).regions, ElementsAre(whole_tumour()));
   EXPECT_EQ(summary()["regions"]["whole"]["dice"]["mean"], 1);
 }
 
@@ -248,8 +251,8 @@ TEST_F(Folders, CompareCountsPatientsAndNotVisits) {
       tabled += fmt::format("p{}_visit{},{},whole,0.5\n", patient, visit, patient == 1 ? "x" : "y");
     }
   }
-  EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", worse)).at(Region::kWhole).p, 0.125);
-  EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", tabled)).at(Region::kWhole).p, 0.25);
+  EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", worse)).at("whole").p, 0.125);
+  EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", tabled)).at("whole").p, 0.25);
 }
 
 TEST_F(Folders, TheSameModelAddsToItsResults) {
@@ -307,18 +310,18 @@ TEST_F(Folders, WithOnlySeenCasesThereIsNoHeadline) {
 
 TEST_F(Folders, EvaluateUsesTheRecordsSchemeAndRegions) {
   PredictionRecord asked = record("one", {"a"}, {"a"});
-  asked.scheme = LabelScheme::brats2023();
-  asked.regions = {Region::kWhole, Region::kEnhancing};
+  asked.scheme = brats2023_scheme();
+  asked.regions = {whole_tumour(), enhancing_tumour()};
   predict(asked);
   const Evaluation evaluation = evaluate(settings_);
   EXPECT_EQ(evaluation.regions, asked.regions);
-  EXPECT_EQ(evaluation.cases.at(0).regions.at(Region::kEnhancing).dice, 1);
+  EXPECT_EQ(evaluation.cases.at(0).regions.at("enhancing").dice, 1);
 }
 
 TEST_F(Folders, WithoutARecordEveryCaseCountsAndBadOnesDoNotStopTheRest) {
   save(truth_file("LGG", "d"), tumour());
   save(masks_ / "a_seg.nii", tumour());
-  save(mask_file("b"), tumour(), LabelScheme::brats2023());
+  save(mask_file("b"), tumour(), brats2023_scheme());
   write_file(mask_file("c"), "not an image");
   const Evaluation evaluation = evaluate(settings_);
   EXPECT_THAT(evaluation.problems, ElementsAre(HasSubstr("with --prediction-labels"), HasSubstr("c.nii.gz"),
@@ -327,7 +330,7 @@ TEST_F(Folders, WithoutARecordEveryCaseCountsAndBadOnesDoNotStopTheRest) {
   EXPECT_EQ(summary()["regions"]["whole"]["misses"], 3);
 
   settings_.cases = scores("list.txt", "b\n");
-  settings_.prediction_labels = LabelScheme::brats2023().text();
+  settings_.prediction_labels = brats2023_scheme();
   EXPECT_TRUE(evaluate(settings_).problems.empty());
   EXPECT_EQ(summary()["regions"]["enhancing"]["dice"]["mean"], 1);
 }
@@ -355,8 +358,8 @@ TEST_F(Folders, FlippedAndCroppedMasksScoreAsTheCleanOnes) {
   const Evaluation evaluation = evaluate(settings_);
   ASSERT_EQ(evaluation.cases.size(), 3);
   for (const CaseScores& scored : evaluation.cases) {
-    EXPECT_EQ(scored.regions.at(Region::kCore).dice, 0.5) << scored.id;
-    EXPECT_NEAR(scored.regions.at(Region::kWhole).specificity, 1 - 32.0 / 1792, 1e-12) << scored.id;
+    EXPECT_EQ(scored.regions.at("core").dice, 0.5) << scored.id;
+    EXPECT_NEAR(scored.regions.at("whole").specificity, 1 - 32.0 / 1792, 1e-12) << scored.id;
   }
 }
 
@@ -382,7 +385,7 @@ TEST_F(Folders, AwkwardNamesStayTextAndPairUpInCompare) {
   const Path other = scores(
       "other.csv", "case,region,dice\n=1+1,whole,0\n''=1+1,whole,0.5\n\"<i>,\"\"x\"\";y\",whole,0.25\n");
   // The seen case is left out.
-  const PairedComparison whole = compare_evaluations(settings_.out, other).at(Region::kWhole);
+  const PairedComparison whole = compare_evaluations(settings_.out, other).at("whole");
   EXPECT_EQ(whole.wins, 2);
   EXPECT_EQ(whole.difference.mean, 0.375);
 }
@@ -426,7 +429,7 @@ TEST_F(Folders, RealPredictionsScoreAsScipyScoresThem) {
     const auto scored = std::find_if(evaluation.cases.begin(), evaluation.cases.end(),
                                      [&](const CaseScores& it) { return it.id == expected[0]; });
     ASSERT_NE(scored, evaluation.cases.end());
-    const Scores& scores = scored->regions.at(find_region(expected[1]).value());
+    const Scores& scores = scored->regions.at(expected[1]);
     EXPECT_NEAR(scores.dice, std::stod(expected[2]), 1e-4) << lines[line];
     EXPECT_NEAR(scores.hd95, std::stod(expected[3]), 1e-4) << lines[line];
   }

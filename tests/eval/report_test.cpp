@@ -41,7 +41,8 @@ TEST(Picture, ShowsThePatientsRightAndFrontOnTheLeftAndTheCrownOnTop) {
   image.at(3, 3, 3) = NAN;
   Volume<std::uint8_t> labels(image.grid);
   labels.at(17, 3, 8) = kWhole;  // right, posterior, superior
-  const Png png = draw_three_planes(make_backdrop(image), {{"caf\xc3\xa9", labels.voxels}});
+  const Png png =
+      draw_three_planes(make_backdrop(image), brats2018_scheme(), {{"caf\xc3\xa9", labels.voxels}});
   const Spot axial = find_tumour(png, 0, 3);
   const Spot coronal = find_tumour(png, 1, 3);
   const Spot sagittal = find_tumour(png, 2, 3);
@@ -54,10 +55,13 @@ TEST(Picture, ShowsThePatientsRightAndFrontOnTheLeftAndTheCrownOnTop) {
   EXPECT_NEAR(1.0 * coronal.pixels / axial.pixels, 2, 0.2);
 
   const std::vector<Overlay> overlays{{"image", {}}, {"truth", labels.voxels}};
-  EXPECT_EQ(find_tumour(draw_axial_slice(make_backdrop(image), 8, overlays), 0, 2).pixels, 0);
-  EXPECT_EQ(find_tumour(draw_axial_slice(make_backdrop(image), 8, overlays), 1, 2).pixels, axial.pixels);
-  EXPECT_EQ(find_tumour(draw_axial_slice(make_backdrop(image), 7, overlays), 1, 2).pixels, 0);
-  EXPECT_THROW(draw_axial_slice(make_backdrop(image), 10, overlays), Error);
+  EXPECT_EQ(find_tumour(draw_axial_slice(make_backdrop(image), brats2018_scheme(), 8, overlays), 0, 2).pixels,
+            0);
+  EXPECT_EQ(find_tumour(draw_axial_slice(make_backdrop(image), brats2018_scheme(), 8, overlays), 1, 2).pixels,
+            axial.pixels);
+  EXPECT_EQ(find_tumour(draw_axial_slice(make_backdrop(image), brats2018_scheme(), 7, overlays), 1, 2).pixels,
+            0);
+  EXPECT_THROW(draw_axial_slice(make_backdrop(image), brats2018_scheme(), 10, overlays), Error);
 }
 
 TEST(Table, AlignsTextLeftAndNumbersRight) {

@@ -53,7 +53,7 @@ Labels boxes(const Grid& grid, const std::vector<Box>& filled, std::uint8_t flag
 }
 
 Scores score(const Labels& truth, const Labels& prediction) {
-  return score_region(truth.voxels, prediction.voxels, truth.grid, kWhole);
+  return score_region(truth.voxels, prediction.voxels, truth.grid, whole_tumour());
 }
 
 std::vector<Index3> points_of(const RunMask& mask) {
@@ -68,9 +68,9 @@ std::vector<Index3> points_of(const RunMask& mask) {
 
 RunMask speckles(const Index3& size, float share, Random& random) {
   std::vector<std::uint8_t> labels(Grid{size}.voxel_count());
-  for (std::uint8_t& label : labels) label = random.uniform() < share ? kWhole | kBrain : kBrain;
+  for (std::uint8_t& label : labels) label = random.uniform() < share ? kWhole | kInside : kInside;
   labels[random.below(std::ssize(labels))] = kWhole;
-  return {labels, size, kWhole};
+  return {labels, size, whole_tumour()};
 }
 
 TEST(Metrics, AgreeWithMonaiAndScipyOnUnequalSpacing) {
@@ -138,12 +138,13 @@ TEST(Metrics, CountRatesAndVolumes) {
 }
 
 TEST(Metrics, OverlapLeavesOutUnknownVoxels) {
-  const std::vector<std::uint8_t> truth{kCore, kCore, kUnknown | kCore, kUnknown, kWhole};
-  const std::vector<std::uint8_t> prediction{kCore, kWhole, kCore, kCore, kCore};
-  const Overlap overlap = count_overlap(truth, prediction, kCore);
+  constexpr std::uint8_t kInCore = kWhole | kCore;
+  const std::vector<std::uint8_t> truth{kInCore, kInCore, kUnlabelled | kInside, kUnlabelled, kWhole};
+  const std::vector<std::uint8_t> prediction{kInCore, kWhole, kInCore, kInCore, kInCore};
+  const Overlap overlap = count_overlap(truth, prediction, tumour_core());
   EXPECT_EQ(overlap.voxels, 3);
   EXPECT_EQ(overlap.dice(), 0.5);
-  EXPECT_THROW(count_overlap(truth, {}, kCore), Error);
+  EXPECT_THROW(count_overlap(truth, {}, tumour_core()), Error);
 }
 
 TEST(Distances, EqualThoseOfASearchOverAllPairs) {
@@ -211,7 +212,7 @@ TEST(Components, SmallOnesAreDroppedOnlyBesideALargerOne) {
   EXPECT_EQ(cleaned({under_limit, speck}), boxes(grid, {under_limit}, kTumour).voxels);
   EXPECT_EQ(cleaned({speck}), boxes(grid, {speck}, kTumour).voxels);
   EXPECT_EQ(cleaned({}), Labels(grid).voxels);
-  EXPECT_EQ(cleaned({large, speck}, kWhole | kBrain)[grid.offset(0, 9, 9)], kBrain);
+  EXPECT_EQ(cleaned({large, speck}, kWhole | kInside)[grid.offset(0, 9, 9)], kInside);
 }
 
 TEST(Components, TheSizeThatIsDroppedSparesTheLesionsOfTheTrainingMasks) {
@@ -236,7 +237,7 @@ TEST(LesionScores, FollowEachChallengesRules) {
   const Box found{{0, 0, 0}, {5, 5, 5}};
   const Labels truth = boxes(grid, {found, {{10, 0, 0}, {13, 3, 3}}, {{50, 0, 0}, {52, 2, 2}}}, kWhole);
   const auto scores = [&](const char* challenge, const std::vector<Box>& predicted) {
-    return score_region(truth.voxels, boxes(grid, predicted, kWhole).voxels, grid, kWhole,
+    return score_region(truth.voxels, boxes(grid, predicted, kWhole).voxels, grid, whole_tumour(),
                         find_edition(challenge).lesions);
   };
   const double diagonal = std::hypot(60, 10, 10);
@@ -257,9 +258,9 @@ TEST(LesionScores, UnlabelledVoxelsCountInNoScore) {
   const Grid grid{{20, 10, 10}};
   const Box tumour{{0, 0, 0}, {5, 5, 5}};
   Labels truth = boxes(grid, {tumour}, kWhole);
-  truth.at(18, 8, 8) = kUnknown;
+  truth.at(18, 8, 8) = kUnlabelled;
   const Scores scores = score_region(
-      truth.voxels, boxes(grid, {tumour, {{18, 8, 8}, {19, 9, 9}}}, kWhole).voxels, grid, kWhole);
+      truth.voxels, boxes(grid, {tumour, {{18, 8, 8}, {19, 9, 9}}}, kWhole).voxels, grid, whole_tumour());
   EXPECT_EQ(scores.dice, 1);
   EXPECT_EQ(scores.lesion_dice, 1);
   EXPECT_EQ(scores.lesion_hd95, 0);

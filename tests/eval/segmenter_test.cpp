@@ -20,15 +20,14 @@ Scan random_scan(const Index3& size) {
   for (std::size_t i = 0; i < voxels.size(); ++i) {
     if (random.below(4) == 0) continue;
     voxels[i] = static_cast<std::int16_t>(random.below(8000) - 4000);
-    labels[i] = kBrain;
+    labels[i] = kInside;
   }
   return {.size = size, .spacing = {1, 1, 1}, .channels = 1, .voxels = voxels, .labels = labels};
 }
 
-ModelSpec spec_of(Net net, bool knows_flips = false) {
-  return {.net = net,
-          .preprocessing = {{Modality::kFlair}},
-          .regions = {Region::kWhole},
+ModelSpec spec_of(std::string_view net, bool knows_flips = false) {
+  return {.architecture = &find_architecture(net),
+          .task = {{{{"flair"}}}, parse_labels("whole=1"), {whole_tumour()}},
           .knows_flips = knows_flips};
 }
 
@@ -39,19 +38,17 @@ class Gathering : public ::testing::Test {
 
   // Each slice, its mirror image, and then a filler. The logits and flip logits are multiples of the image.
   void add_plane(const LogitMean& mean, int normal, float logit_scale, float flip_scale) {
-    const Framing framing{10, 12};
+    const Framing framing{{10, 12}};
     std::vector<op::Crop> crops;
     for (int slice = 0; slice < scan.size[normal]; ++slice) {
       crops.insert(crops.end(), 2, {slice_anchor(scan, 0, normal, slice, framing)});
       crops.back().turn[0][0] = -1;
     }
-    crops.push_back({{.slice = -1}});
+    crops.emplace_back(op::Anchor{.slice = -1});
     Graph graph(Mode::kInference, DType::kF32);
     const Tensor input = crops_input(graph, static_cast<int>(crops.size()));
     const VolumeTensors volumes = resident.tensors(graph);
-    const auto images = [&](float scale) {
-      return crop_images(input, volumes, framing.height, framing.width, {.scale = scale});
-    };
+    const auto images = [&](float scale) { return crop_images(input, volumes, framing, {.scale = scale}); };
     mean.record(input, volumes, {images(logit_scale), images(flip_scale)});
     Program program(graph, device);
     program.write_bytes(input, std::as_bytes(std::span(crops)));
@@ -69,11 +66,11 @@ class Gathering : public ::testing::Test {
   HostDevice device;
   const Scan scan = random_scan({9, 8, 7});
   const std::int64_t voxels = std::ssize(scan.labels);
-  ResidentScans resident{device, voxels};
+  ResidentScans resident{device, voxels, 1};
 };
 
 TEST_F(Gathering, UndoesCroppingAndForgetsTheLastScan) {
-  LogitMean mean(Network(spec_of(Net::kCompact)), device, 2 * voxels);
+  LogitMean mean(Network(spec_of("compact")), device, 2 * voxels);
   add_plane(mean, 0, NAN, 0);
   EXPECT_THROW(mean.take(voxels).require_finite(), Error);
 
@@ -85,7 +82,7 @@ TEST_F(Gathering, UndoesCroppingAndForgetsTheLastScan) {
 }
 
 TEST_F(Gathering, WeighsEachPlaneByItsReliability) {
-  LogitMean mean(Network(spec_of(Net::kCompact, true)), device, voxels);
+  LogitMean mean(Network(spec_of("compact", true)), device, voxels);
   add_plane(mean, 2, 1, 2);
   add_plane(mean, 0, 5, -1);
   const Logits logits = mean.take(voxels);
@@ -101,10 +98,10 @@ TEST_F(Gathering, WeighsEachPlaneByItsReliability) {
 
 // Bilinear interpolation gives a ramp back exactly, between the centres of the outer cells.
 TEST_F(Gathering, InterpolatesBetweenCells) {
-  const Network network(spec_of(Net::kMultiscale));
+  const Network network(spec_of("multiscale"));
   LogitMean mean(network, device, voxels);
-  const int side = 2 * network.cell();  // the slice is stretched over two cells each way
-  const op::Crop crop{slice_anchor(scan, 0, kAxial, 3, {side, side, side, side})};
+  const int side = 2 * network.architecture().cell;  // the slice is stretched over two cells each way
+  const op::Crop crop{slice_anchor(scan, 0, kAxial, 3, {{side, side}, side, side})};
   Graph graph(Mode::kInference, DType::kF32);
   const Tensor input = crops_input(graph, 1), map = graph.input({1, 2, 2, 1}, DType::kF32);
   mean.record(input, resident.tensors(graph), {map});
@@ -154,7 +151,7 @@ class OnAGpu : public ::testing::Test {
   OnAGpu() { store.load(network.parameters().initial_values(1)); }
 
   CountingGpu gpu;
-  const Network network{spec_of(Net::kCompact)};
+  const Network network{spec_of("compact")};
   ParameterStore store{network.parameters(), gpu, DType::kF32};
   Segmenter segmenter{network, store, Fusion::kOn};
   const Scan scan = random_scan({9, 8, 7}), other = random_scan({4, 35, 5});

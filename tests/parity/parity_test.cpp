@@ -45,7 +45,7 @@ auto resnet(ResNetConfig config, Arguments... arguments) {
 auto dense(const DenseNetConfig& config, bool with_flips) {
   return [=](ParameterList& list) -> Network {
     return [with_flips, net = DenseNet(list, config)](Tensor images) {
-      const DenseNetOutput output = net(images);
+      const NetworkOutput output = net(images);
       return with_flips ? Outputs{output.logits, output.flip_logits} : Outputs{output.logits};
     };
   };

@@ -27,12 +27,14 @@ struct PretendGpu : HostDevice {
 TEST(HostCrops, AreAnnouncedOnceAndTimed) {
   const ScratchFolder folder;
   write_phantoms(folder / "data", {.cases = 4, .size = {32, 36, 28}});
-  const ExperimentOptions options{
-      .data = folder / "data", .out = folder / "run", .minutes = 1e-6, .batch = 2, .crop = 16};
+  const ExperimentOptions options{.data = {folder / "data"},
+                                  .model = {.batch = 2, .crop = 16},
+                                  .budget = {.minutes = 1e-6},
+                                  .out = folder / "run"};
   const Compute compute{std::unique_ptr<Device>(std::make_unique<PretendGpu>())};
   auto& gpu = static_cast<PretendGpu&>(*compute.device);
   ProcessGroup group;
-  const Experiment experiment(options, compute, group, {Net::kCompact, 0});
+  const Experiment experiment(options, compute, group, {});
   const Trainer trainer(experiment.start, compute, experiment.recipe);
 
   for (const bool has_room : {true, false}) {

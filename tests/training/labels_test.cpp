@@ -18,10 +18,10 @@ namespace {
 
 class Phantoms : public ::testing::Test {
  protected:
-  Phantoms() { cohort.load(start.spec.preprocessing); }
+  Phantoms() { cohort.load(start.spec.task.preprocessing); }
   ExperimentOptions make_data() const {
     write_phantoms(folder.path(), {.cases = 10, .size = {32, 36, 28}, .lgg_share = 0.2});
-    return {.data = folder.path()};
+    return {.data = {folder.path()}};
   }
   static std::ptrdiff_t count(std::span<const Example> examples, SliceLabel label) {
     std::ptrdiff_t total = 0;
@@ -32,7 +32,7 @@ class Phantoms : public ::testing::Test {
   ScratchFolder folder;
   ExperimentOptions options = make_data();
   Cohort cohort{options, 0};
-  Model start = starting_model(options, cohort, Net::kCompact);
+  Model start = starting_model(choose_spec(options, cohort, {}, nullptr), options, {});
   CaseIndices all = cohort.folds[0].split.train;
   Compute compute{cpu::open_device()};
 };
@@ -74,7 +74,7 @@ TEST_F(Phantoms, ValidationDiceEstimatesThatOfWholeVolumes) {
     std::vector<Labelling> predicted;
     for (const Example& example : examples) {
       std::vector<std::uint8_t> labels = example.scan->labels.to_vector();
-      for (std::size_t i = 0; i < labels.size(); i += 17) labels[i] |= (labels[i] & kBrain) != 0 ? kWhole : 0;
+      for (std::size_t i = 0; i < labels.size(); i += 17) labels[i] |= is_inside(labels[i]) ? kWhole : 0;
       predicted.emplace_back(std::move(labels));
     }
     return predicted;
@@ -82,7 +82,7 @@ TEST_F(Phantoms, ValidationDiceEstimatesThatOfWholeVolumes) {
   const std::vector<Example> whole = supervise(cohort, all, {}, 0).training;
   Overlap pooled;
   for (std::size_t i = 0; i < whole.size(); ++i)
-    pooled += count_overlap(whole[i].labels, predict(whole)[i], kWhole);
+    pooled += count_overlap(whole[i].labels, predict(whole)[i], whole_tumour());
   EXPECT_LT(pooled.dice(), 0.8);
   EXPECT_DOUBLE_EQ(estimated_dice(whole, predict(whole)), pooled.dice());
   const std::vector<Example> sparse = supervise(cohort, all, {.contours = 40}, 0).training;
@@ -104,9 +104,9 @@ TEST_F(Phantoms, ModelLabelsBeatAPoorModelAndKeepWhatIsKnown) {
     const Labelling before = example.labels;
     add_model_labels(example, logits);
     for (std::size_t i = 0; i < truth.size(); ++i)
-      ASSERT_TRUE((before[i] & kUnknown) != 0 || before[i] == example.labels[i]);
-    of_model += count_overlap(truth, marked, kWhole);
-    of_labels += count_overlap(truth, example.labels, kWhole);
+      ASSERT_TRUE((before[i] & kUnlabelled) != 0 || before[i] == example.labels[i]);
+    of_model += count_overlap(truth, marked, whole_tumour());
+    of_labels += count_overlap(truth, example.labels, whole_tumour());
   }
   EXPECT_LT(of_model.dice(), 0.6);
   EXPECT_GT(of_labels.dice(), 0.8);
@@ -131,13 +131,13 @@ TEST_F(Phantoms, ReorderedInputsGiveTheSameLogits) {
   const auto logits_of = [&](const Model& model) {
     Trainer trainer(model, compute, {});
     return trainer
-        .segmenter()(load_scan(cohort.data.cases[0], model.spec.preprocessing), Grade::kHigh,
+        .segmenter()(load_scan(cohort.data.cases[0], model.spec.task.preprocessing), Grade::kHigh,
                      {.all_planes = false})
         .values;
   };
   Model child{start.spec};
-  std::ranges::reverse(child.spec.preprocessing.modalities);
-  child.arrays = adapt_inputs(Network(start.spec), start.arrays, Network(child.spec));
+  std::ranges::reverse(child.spec.task.preprocessing.channels);
+  child.arrays = adapt_weights(Network(start.spec), start.arrays, Network(child.spec));
   EXPECT_LT(relative_error(logits_of(with_grade_input(child)), logits_of(start)), 1e-5);
   child.arrays = start.arrays;
   EXPECT_GT(relative_error(logits_of(child), logits_of(start)), 1e-5);

@@ -11,7 +11,7 @@ namespace {
 Scan phantom_scan() {
   const ScratchFolder folder;
   write_phantoms(folder.path(), {.cases = 1, .size = {32, 36, 28}, .clear_share = 1});
-  return load_scan(open_dataset(folder.path()).cases[0], {{Modality::kFlair}}, LabelScheme::brats2018());
+  return load_scan(open_dataset(folder.path()).cases[0], {channels_named({"flair"})}, brats2018_scheme());
 }
 
 TEST(Crops, TakeNoMoreMemoryForMoreCases) {

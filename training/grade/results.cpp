@@ -20,7 +20,7 @@ struct Published {
 struct Contrast {
   std::string_view name;
   std::vector<GradeArm> arms;
-  std::array<Published, 3> paper;  // by Region, on the 285 cases of BraTS 2018
+  std::array<Published, 3> paper;  // by tumour region, on the 285 cases of BraTS 2018
 };
 
 const std::vector<Contrast>& contrasts() {
@@ -43,8 +43,8 @@ struct Pairs {
   }
 };
 
-Pairs pair_up(const Cohort& cohort, const ArmScores& scores, const Contrast& contrast, Region region,
-              int progress) {
+Pairs pair_up(const Cohort& cohort, const ArmScores& scores, const Contrast& contrast,
+              const std::string& region, int progress) {
   Pairs pairs;
   for (const CaseDice& base : scores[static_cast<int>(GradeArm::kBaseline)]) {
     if (base.progress != progress) continue;
@@ -61,14 +61,14 @@ Pairs pair_up(const Cohort& cohort, const ArmScores& scores, const Contrast& con
 }
 
 // In the paper's order: enhancing first.
-std::vector<Region> regions_of(const ArmScores& scores) {
-  std::vector<Region> regions;
+std::vector<std::string> regions_of(const ArmScores& scores) {
+  std::vector<std::string> regions;
   if (scores[0].empty()) return regions;
   for (const auto& entry : scores[0][0].dice) regions.insert(regions.begin(), entry.first);
   return regions;
 }
 
-LineChart run_of(const Cohort& cohort, const ArmScores& scores, const Contrast& contrast) {
+LineChart progress_chart(const Cohort& cohort, const ArmScores& scores, const Contrast& contrast) {
   std::set<int> points;
   for (const CaseDice& result : scores[0]) points.insert(result.progress);
   LineChart chart{fmt::format("{} against the baseline", contrast.name),
@@ -77,8 +77,8 @@ LineChart run_of(const Cohort& cohort, const ArmScores& scores, const Contrast& 
                   {},
                   AxisRange{0, 100},
                   50};
-  for (const Region region : regions_of(scores)) {
-    Series& series = chart.series.emplace_back(Series{std::string(name(region))});
+  for (const std::string& region : regions_of(scores)) {
+    Series& series = chart.series.emplace_back(Series{region});
     for (const int progress : points) {
       const Pairs pairs = pair_up(cohort, scores, contrast, region, progress);
       series.x.push_back(progress);
@@ -118,19 +118,21 @@ void GradeResults::add_pictures(const Experiment& experiment) {
     predicted.push_back(to_labels(scan, logits, model.spec));
     cases.push_back({cohort_.data.cases[index].id, ranked[rank].mean(), &scan, predicted.back()});
   }
-  pictures_ = picture_best_median_worst(cases);
+  pictures_ = picture_best_median_worst(cases, cohort_.scheme);
 }
 
 Table GradeResults::table() const {
   Table table({"arm", "region", "cases", "dice", "baseline", "wins", "ties", "losses", "better_percent", "p",
                "paper_percent", "paper_p"});
   for (const Contrast& contrast : contrasts()) {
-    for (const Region region : regions_of(scores_)) {
+    for (const std::string& region : regions_of(scores_)) {
       const Pairs pairs = pair_up(cohort_, scores_, contrast, region, 100);
       const PairedComparison found = pairs.compare();
-      const Published& paper = contrast.paper[static_cast<int>(region)];
+      const Region* const known = cohort_.scheme.is_tumour ? find_region(tumour_regions(), region) : nullptr;
+      const Published paper =
+          known != nullptr ? contrast.paper[known - tumour_regions().data()] : Published{NAN, NAN};
       table.add_row({contrast.name,
-                     name(region),
+                     region,
                      pairs.arm.size(),
                      {mean(pairs.arm), 3},
                      {mean(pairs.baseline), 3},
@@ -159,7 +161,7 @@ Report GradeResults::report() const {
   report.table(table());
   report.heading("Figure 1")
       .paragraph("The same share over the course of training. Before the end, prediction uses one plane.");
-  for (const Contrast& contrast : contrasts()) report.chart(run_of(cohort_, scores_, contrast));
+  for (const Contrast& contrast : contrasts()) report.chart(progress_chart(cohort_, scores_, contrast));
   report.heading("Dice by arm")
       .paragraph("Each arm's folder has a report for each fold, with its curve and pictures.");
   for (const GradeArm arm : kGradeArms) {

@@ -9,7 +9,6 @@
 namespace gyrus {
 
 Shard parse_shard(const std::string& text) {
-  if (text.empty()) return {};
   const std::vector<std::string> parts = split(text, "/");
   const auto number = [&](int i) { return parts.size() == 2 ? parse_integer(parts[i]).value_or(-1) : -1; };
   if (number(1) < 1 || number(0) < 0 || number(0) > number(1))

@@ -7,12 +7,7 @@
 
 namespace gyrus {
 
-// One of `count` calls that share an experiment's folds and arms.
-struct Shard {
-  int index = 0, count = 1;
-};
-
-// From "I/N"; the only one if the text is empty.
+// From "I/N".
 Shard parse_shard(const std::string& text);
 
 // An arm of an experiment, as a piece of each fold's work.

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "eval/json_file.h"
+#include "base/json_file.h"
 
 namespace gyrus {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/json_file.h"
 #include "base/log.h"
-#include "eval/json_file.h"
 
 namespace gyrus {
 namespace {
@@ -27,7 +27,7 @@ OrderedJson describe(const ExperimentOptions& options, const Cohort& cohort, con
       split[cases[i].id] = fold.folder.empty() ? "holdout" : fold.folder.string();
   }
   // Random weights are fixed by the seed, but their last bits may differ between maths libraries.
-  const bool is_random = options.from.empty() && options.weights.empty();
+  const bool is_random = options.model.from.empty() && options.model.weights.empty();
   return {{"format", kFormat},
           {"version", GYRUS_VERSION},
           {"run",
@@ -121,7 +121,8 @@ EarlierRun read_earlier_run(const ExperimentOptions& options, ProcessGroup& grou
       return;
     // Before 0.2.0 the arithmetic was not noted.
     const auto calls = config.value("arithmetic", std::vector<std::string>());
-    earlier = {config.at("format") == 1, "fp32"};
+    earlier = {config.at("format") == 1, "fp32",
+               config.value("starting_model", OrderedJson::object()).dump()};
     for (const std::string precision : {"bf16", "fp16"}) {
       if (!calls.empty() && calls[0].find(" in " + precision) != std::string::npos)
         earlier.precision = precision;
@@ -129,7 +130,8 @@ EarlierRun read_earlier_run(const ExperimentOptions& options, ProcessGroup& grou
   };
   if (group.leads())
     Findings().attempt([&] { read_json_file(options.out / kConfigFile, "train", kFormat, read); });
-  return {group.from_leader(earlier.is_format_1), group.from_leader(earlier.precision)};
+  return {group.from_leader(earlier.is_format_1), group.from_leader(earlier.precision),
+          group.from_leader(earlier.starting_model)};
 }
 
 RunFolder::RunFolder(const ExperimentOptions& options, const Cohort& cohort, const Model& start,
@@ -139,7 +141,7 @@ RunFolder::RunFolder(const ExperimentOptions& options, const Cohort& cohort, con
       config_(
           std::make_unique<OrderedJson>(OrderedJson::parse(json_text(describe(options, cohort, start))))) {
   if (is_format_1) (*config_)["format"] = 1;
-  if (!options.schedule.empty()) adopt_schedule(options.schedule, *config_);
+  if (!options.budget.schedule.empty()) adopt_schedule(options.budget.schedule, *config_);
   if (group.leads()) {
     // In this order, since a job beside this one writes its config.json before anything else.
     const std::optional<Path> taken = find_file(path_, is_result_name);

@@ -27,7 +27,8 @@ void require_writable_folder(const Path& path);
 // opened.
 struct EarlierRun {
   bool is_format_1 = false;
-  std::string precision;  // that it began in; empty if there is no run
+  std::string precision;       // that it began in; empty if there is no run
+  std::string starting_model;  // its description, with the plan that was made for that call's device
 };
 // Every member of the process group must ask. A config.json that cannot be read is left for RunFolder to
 // refuse.

@@ -109,9 +109,11 @@ TrainingOutcome TrainingRun::train(ParameterStore& store, const Objective& objec
   return state_.finished_phases[next_phase_++];
 }
 
-void TrainingRun::finish(const ParameterStore& store) const {
+void TrainingRun::finish(const ParameterStore& store, float least_peak_logit) const {
   write_log();
-  write_model(place_.folder / kModelFile, {start_.spec, store.save()});
+  Model model{start_.spec, store.save()};
+  model.spec.least_peak_logit = least_peak_logit;
+  write_model(place_.folder / kModelFile, model);
 }
 
 void TrainingRun::log(const std::string& phase, LogEntry entry) {

@@ -41,7 +41,7 @@ class TrainingRun {
                         const std::function<std::optional<double>(int step)>& check);
 
   // Writes the log and, as the sign that the folder is finished, the model. For the leader.
-  void finish(const ParameterStore& store) const;
+  void finish(const ParameterStore& store, float least_peak_logit = 0) const;
 
  private:
   std::optional<Checkpoint> read_checkpoint() const;

@@ -14,8 +14,8 @@ constexpr double kMissedSlices = 0.25;  // the share of tumour slices that the t
 constexpr float kAppearanceWeight = 3, kAppearanceThreshold = 0.7F;
 constexpr float kDoubt = 1;  // scores closer to zero than this decide nothing
 
-// A histogram has this many bins for each modality, over these z-scores.
-constexpr int kBins = 16;
+// A histogram has this many bins for each of the first channels, over these z-scores.
+constexpr int kBins = 16, kMostChannels = 4;
 constexpr float kDarkest = -3, kBrightest = 6;
 constexpr float kRarest = 1e-5F;
 
@@ -33,7 +33,9 @@ void blur(std::vector<float>& values, std::int64_t length, std::int64_t stride) 
 class Appearance {
  public:
   explicit Appearance(const Scan& scan)
-      : scan_(scan), tumour_(static_cast<std::size_t>(std::pow(kBins, scan.channels))), healthy_(tumour_) {}
+      : scan_(scan),
+        tumour_(static_cast<std::size_t>(std::pow(kBins, std::min(scan.channels, kMostChannels)))),
+        healthy_(tumour_) {}
 
   void add(std::int64_t voxel, bool is_tumour) { ++(is_tumour ? tumour_ : healthy_)[bin_of(voxel)]; }
 
@@ -46,8 +48,7 @@ class Appearance {
     }
     std::vector<float> ratios(scan_.labels.size());
     for (std::int64_t voxel = 0; voxel < std::ssize(ratios); ++voxel) {
-      if ((scan_.labels[voxel] & kBrain) != 0)
-        ratios[voxel] = tumour_[bin_of(voxel)] - healthy_[bin_of(voxel)];
+      if (is_inside(scan_.labels[voxel])) ratios[voxel] = tumour_[bin_of(voxel)] - healthy_[bin_of(voxel)];
     }
     std::int64_t stride = 1;
     for (int axis = 0; axis < 3; stride *= scan_.size[axis++]) {
@@ -59,7 +60,7 @@ class Appearance {
  private:
   std::size_t bin_of(std::int64_t voxel) const {
     std::size_t bin = 0;
-    for (int channel = 0; channel < scan_.channels; ++channel) {
+    for (int channel = 0; channel < std::min(scan_.channels, kMostChannels); ++channel) {
       const float z_score = static_cast<float>(scan_.voxels[voxel * scan_.channels + channel]) * kVoxelUnit;
       bin = bin * kBins + std::clamp(static_cast<int>((z_score - kDarkest) / (kBrightest - kDarkest) * kBins),
                                      0, kBins - 1);
@@ -88,9 +89,9 @@ std::vector<float> appearance_evidence(const Example& example, std::span<const f
   Appearance appearance(*example.scan);
   for (std::int64_t voxel = 0; voxel < std::ssize(logits); ++voxel) {
     const std::uint8_t label = example.labels[voxel];
-    if ((label & kBrain) == 0) continue;
-    if ((label & kUnknown) == 0) {
-      appearance.add(voxel, (label & kWhole) != 0);
+    if (!is_inside(label)) continue;
+    if (!is_unlabelled(label)) {
+      appearance.add(voxel, is_foreground(label));
     } else if (example.slices[voxel / area] == SliceLabel::kTumour &&
                (logits[voxel] >= threshold || !has_clear)) {
       appearance.add(voxel, logits[voxel] >= threshold);
@@ -101,7 +102,7 @@ std::vector<float> appearance_evidence(const Example& example, std::span<const f
 
 }  // namespace
 
-void add_model_labels(Example& example, std::span<const float> logits) {
+void add_model_labels(Example& example, std::span<const float> logits, LabelView classes) {
   const float threshold = marking_threshold(example, logits);
   const std::vector<float> evidence = appearance_evidence(example, logits, threshold);
 
@@ -113,11 +114,12 @@ void add_model_labels(Example& example, std::span<const float> logits) {
     for (std::size_t i = 0, voxel = z * labels.size(); i < labels.size(); ++i, ++voxel) {
       const float score =
           logits[voxel] - threshold + kAppearanceWeight * (evidence[voxel] - kAppearanceThreshold);
-      if ((labels[i] & kBrain) != 0)
-        drawn[i] = kBrain | (score > kDoubt ? kWhole | kOutlineOnly : score < -kDoubt ? 0 : kUnknown);
+      if (is_inside(labels[i]))
+        drawn[i] = kInside | (score > kDoubt    ? (classes.empty() ? kAnyForeground : classes[voxel])
+                              : score < -kDoubt ? 0
+                                                : kUnlabelled);
     }
-    if (std::ranges::any_of(drawn, [](std::uint8_t label) { return (label & kWhole) != 0; }))
-      std::ranges::copy(drawn, &outlined[z * labels.size()]);
+    if (std::ranges::any_of(drawn, is_foreground)) std::ranges::copy(drawn, &outlined[z * labels.size()]);
   }
   example.labels = example.scan->keep(std::move(outlined));
 }

@@ -1,139 +1,131 @@
 #include "training/weak/protocol.h"
 
-#include <cmath>
+#include <algorithm>
+#include <optional>
 
 #include "base/log.h"
-#include "weights/stored_array.h"
+#include "training/weak/fold.h"
+#include "training/weak/self_training.h"
 
 namespace gyrus {
 namespace {
 
-// Without a budget: the limit for stages that stop by their rules, and the length of those that have none.
-constexpr double kMostPasses = 200, kSelfTrainingPasses = 12;
+constexpr int kPaperFolds = 5;
+
+double total_weight(const std::vector<Arm>& stages) {
+  double total = 0;
+  for (const Arm& arm : stages) total += budget_weight(arm.stages.back());
+  return total;
+}
+
+// What would otherwise be found out only when its stage came up.
+void check_labels(const Experiment& experiment, const std::vector<Arm>& arms) {
+  experiment.require_unseen_tests();
+  const Cohort& cohort = experiment.cohort;
+  for (std::size_t i = 0; i < cohort.scans.size(); ++i) {
+    if (planes_of(cohort.scans[i], false)[0] == kAxial) continue;
+    throw InputError(
+        "case {}: has thick slices that are not axial, and slice labels are axial. Leave it out with --cases",
+        cohort.data.cases[i].id);
+  }
+  for (const Fold& fold : cohort.folds) {
+    for (const Arm& arm : arms) supervise(cohort, fold.split.train, arm.supervision, experiment.options.seed);
+  }
+}
+
+class WeakProtocol : public Protocol {
+ public:
+  WeakProtocol(const Experiment& experiment, const std::vector<Arm>& arms, const StageSettings& settings)
+      : experiment_(experiment), arms_(arms), work_(distinct_beginnings(arms)), settings_(settings) {}
+
+  std::vector<ArmShare> arms() const override {
+    std::vector<ArmShare> shares;
+    shares.reserve(arms_.size());
+    for (const Arm& arm : arms_)
+      shares.push_back({arm.key(), total_weight(distinct_beginnings({arm})) / total_weight(work_)});
+    return shares;
+  }
+
+  // For all of a fold's stages together. 0 if there is no budget.
+  int choose_steps() const override {
+    const ExperimentOptions& options = experiment_.options;
+    if (options.budget.minutes == 0) return options.budget.steps;
+    const Split& split = experiment_.cohort.folds[0].split;
+    double scans = 0;
+    for (const Arm& arm : work_) {
+      const SupervisedSide side = supervise(experiment_.cohort, split.train, arm.supervision, options.seed);
+      const StageKind stage = arm.stages.back();
+      if (stage != StageKind::kClassifier)
+        scans += static_cast<double>(split.test.size() + side.validation.size());
+      if (stage == StageKind::kSelfTraining)
+        scans += self_training_scans(side.training, Network(experiment_.start.spec));
+    }
+    Pace pace = experiment_.measure_pace();
+    pace.step *= 1.12;  // for validation losses, and the classifier's extra layers
+    return steps_within(experiment_.seconds_for_a_fold(), scans, pace);
+  }
+
+  std::string describe(int steps) const override {
+    return fmt::format("{} stages a fold, {}", work_.size(),
+                       steps > 0 ? fmt::format("sharing {} steps", steps) : "each to its stopping rule");
+  }
+
+  void train(const Fold& fold, std::size_t arm, int steps) override {
+    if (&fold != fold_) open(fold, steps);
+    for (const Arm& beginning : distinct_beginnings({arms_[arm]})) {
+      if (std::ranges::count(trained_, beginning) > 0) continue;
+      open_fold_->train(trained_.emplace_back(beginning));
+      if (experiment_.joins_results()) open_fold_->record(beginning);
+    }
+    if (experiment_.joins_results() && arm + 1 == arms_.size()) open_fold_->deliver();
+  }
+
+  void conclude(int steps) override {
+    const RunFolder& run = experiment_.folder;
+    for (const Fold& fold : experiment_.cohort.folds) {
+      if (fold.is_wanted || !Experiment::has_results(run.path() / fold.folder, true)) continue;
+      open(fold, steps);  // which another job has finished
+      for (const Arm& arm : work_) open_fold_->record(arm);
+      open_fold_->deliver();
+    }
+    run.write_shared(kTableFile, results_.table().csv());
+    fmt::print("{}", results_.table().text());
+    inform("Report: {}", (run.path() / kReportFile).string());
+  }
+
+ private:
+  void open(const Fold& fold, int steps) {
+    fold_ = &fold;
+    trained_.clear();
+    open_fold_.emplace(experiment_, fold, settings_, steps / total_weight(work_), arms_[0], results_);
+  }
+
+  const Experiment& experiment_;
+  std::vector<Arm> arms_, work_;  // the work is each of their distinct beginnings
+  const StageSettings& settings_;
+  WeakResults results_;
+
+  const Fold* fold_ = nullptr;
+  std::optional<WeakFold> open_fold_;
+  std::vector<Arm> trained_;  // in that fold
+};
 
 }  // namespace
 
-WeakFold::WeakFold(const Experiment& experiment, const Fold& fold, const StageSettings& settings,
-                   double steps_per_weight, Arm delivered, WeakResults& results)
-    : experiment_(experiment),
-      fold_(fold),
-      settings_(settings),
-      steps_per_weight_(steps_per_weight),
-      delivered_(std::move(delivered)),
-      results_(results) {}
-
-Path WeakFold::folder_of(const Arm& arm) const {
-  return experiment_.folder.path() / fold_.folder / "stages" / arm.key();
-}
-
-SupervisedSide WeakFold::side_of(const Arm& arm) const {
-  return supervise(experiment_.cohort, fold_.split.train, arm.supervision, experiment_.options.seed);
-}
-
-void WeakFold::write_report(const Report& report) const {
-  if (experiment_.joins_results()) experiment_.folder.write_shared(kReportFile, report.html());
-}
-
-void WeakFold::run_stage(StageKind stage, const SupervisedSide& side, Trainer& trainer,
-                         TrainingRun& training_run) const {
-  const bool has_rule = stage != StageKind::kSelfTraining && stage != StageKind::kFurtherContours;
-  const double unbudgeted =
-      (has_rule ? kMostPasses : kSelfTrainingPasses) * steps_per_pass(trainer.recipe(), side.training);
-  const int steps = std::max(
-      1, static_cast<int>(steps_per_weight_ > 0 ? steps_per_weight_ * budget_weight(stage) : unbudgeted));
-
-  Stages stages(trainer, side, settings_, training_run);
-  switch (stage) {
-    case StageKind::kClassifier:
-      return stages.classify_slices(steps, experiment_.start.arrays);
-    case StageKind::kContours:
-    case StageKind::kAllContours:
-      return stages.learn_contours(steps, trainer.recipe().rate, stage == StageKind::kAllContours);
-    case StageKind::kContoursLast:
-      return stages.learn_contours(steps, settings_.reversed_rate, false);
-    case StageKind::kTopK:
-      return stages.learn_top_k(steps);
-    case StageKind::kSelfTraining:
-      return stages.self_train(steps);
-    case StageKind::kFurtherContours:
-      return stages.repeat_contours(steps);
-  }
-}
-
-TrainingLog WeakFold::whole_log(const Arm& arm) const {
-  TrainingLog training_log;
-  for (std::size_t count = 1; count <= arm.stages.size(); ++count)
-    training_log.append(folder_of(arm.first(count)));
-  return training_log;
-}
-
-void WeakFold::train(const Arm& arm) {
-  const Path title = fold_.folder / arm.key();
-  const auto turn = experiment_.folder.await(title);  // other shards' arms may begin alike
-  TrainingRun::Place place{folder_of(arm)};
-  const Path own_checkpoint = place.checkpoint;
-  if (!experiment_.is_finished(place.folder)) {
-    inform("Stage:   {}", title.string());
-    ProcessGroup& group = experiment_.group;
-    const Arm earlier = arm.first(arm.stages.size() - 1);
-    Model start = experiment_.having_seen(experiment_.start, fold_.split.train);
-    if (!earlier.stages.empty())
-      start.arrays =
-          group.from_leader(group.leads() ? read_model(folder_of(earlier) / kModelFile).arrays : Arrays());
-    // The stages that lead to the fold's model keep their checkpoint beside it, counted as in its log.
-    if (arm.stages.size() <= delivered_.stages.size() && arm == delivered_.first(arm.stages.size())) {
-      place.checkpoint = experiment_.folder.path() / fold_.folder / kCheckpointFile;
-      if (group.leads()) place.earlier_steps = whole_log(earlier).steps();
-    }
-    Trainer trainer(start, experiment_.compute, experiment_.recipe);
-    TrainingRun training_run(experiment_, std::move(start), place, [&](const TrainingLog& now) {
-      write_report(results_.report().chart(now.chart(title)));
-    });
-    run_stage(arm.stages.back(), side_of(arm), trainer, training_run);
-    if (group.leads()) training_run.finish(trainer.store());
-  }
-  if (experiment_.group.leads()) std::filesystem::remove(own_checkpoint);
-}
-
-void WeakFold::record(const Arm& arm) {
-  const TrainingLog training_log = TrainingLog().append(folder_of(arm));
-  results_.add_curve(training_log.chart(fold_.folder / arm.key()));
-  if (arm.stages.back() == StageKind::kClassifier) return;
-
-  const Model model = read_model(folder_of(arm) / kModelFile);
-  Trainer trainer(model, experiment_.compute, experiment_.recipe);
-  const SupervisedSide side = side_of(arm);
-  const std::vector<Example> test = experiment_.cohort.examples(fold_.split.test);
-  Scored scored{estimated_dice(side.validation, segment_all(trainer, side.validation)),
-                segment_all(trainer, test)};
-
-  WeakResults::Row& row = results_.row(arm);
-  row.steps = training_log.steps();
-  row.contours = side.contours;
-  row.validation_dice.push_back(scored.validation_dice);
-  row.test.add(test, scored.test, arm.supervision.min_tumour);
-  scored_[arm.key()] = std::move(scored);
-  write_report(results_.report());
-}
-
-void WeakFold::deliver() {
-  const Arm& arm = delivered_;
-  const Arm earlier = arm.first(arm.stages.size() - 1);
-  const Scored &before = scored_.at(earlier.key()), &after = scored_.at(arm.key());
-  const Arm& chosen = after.validation_dice >= before.validation_dice ? arm : earlier;
-  const std::string note = fmt::format(
-      "{} is the model after {}: on validation, Dice went from {:.3f} to {:.3f} in the weak stage.",
-      (fold_.folder / kModelFile).string(), name(chosen.stages.back()), before.validation_dice,
-      after.validation_dice);
-  log_line(note);
-  results_.add_note(note);
-  results_.add_cases(experiment_.cohort, fold_.split.test, scored_.at(chosen.key()).test);
-  results_.add_changes(experiment_.cohort, fold_.split.test, before.test, after.test);
-
-  experiment_.folder.write_shared(fold_.folder / kLogFile, whole_log(chosen).csv());
-  experiment_.folder.write_shared(fold_.folder / kModelFile,
-                                  read_file(folder_of(chosen) / kModelFile, kMaxWeightBytes));
-  write_report(results_.report());
+void compare_weak_arms(const ExperimentOptions& options, const Compute& compute, ProcessGroup& group,
+                       const std::vector<Arm>& arms, const StageSettings& settings) {
+  const Architecture* const multiscale = &find_architecture("multiscale");
+  Experiment experiment(options, compute, group,
+                        {.architecture = multiscale, .folds = kPaperFolds, .trains_classifier = true});
+  if (experiment.start.spec.architecture != multiscale)
+    throw InputError("`gyrus weak` uses the multi-scale net. For the others, use `gyrus train --slices`");
+  check_labels(experiment, arms);
+  if (options.model.weights.empty() && options.model.from.empty())
+    warn(
+        "starting from random weights. The protocol starts from ImageNet's: run the fetch-imagenet script "
+        "and give --weights");
+  WeakProtocol protocol(experiment, arms, settings);
+  experiment.run(protocol);
 }
 
 }  // namespace gyrus

@@ -17,10 +17,10 @@ void WeakResults::add_cases(const Cohort& cohort, const CaseIndices& test,
   for (std::size_t i = 0; i < test.size(); ++i) {
     const Scan& scan = cohort.scans[test[i]];
     if (std::ranges::count(scan.slices, SliceLabel::kDrawn) == 0) continue;
-    cases.push_back({cohort.data.cases[test[i]].id, count_overlap(scan.labels, predicted[i], kWhole).dice(),
-                     &scan, predicted[i]});
+    cases.push_back({cohort.data.cases[test[i]].id,
+                     count_overlap(scan.labels, predicted[i], foreground()).dice(), &scan, predicted[i]});
   }
-  std::ranges::move(picture_best_median_worst(cases), std::back_inserter(cases_));
+  std::ranges::move(picture_best_median_worst(cases, cohort.scheme), std::back_inserter(cases_));
 }
 
 void WeakResults::add_changes(const Cohort& cohort, const CaseIndices& test,
@@ -54,7 +54,7 @@ void WeakResults::add_changes(const Cohort& cohort, const CaseIndices& test,
       const Scan& scan = *examples[change.example].scan;
       changes_.push_back(
           {draw_axial_slice(
-               make_backdrop(scan), change.z,
+               make_backdrop(scan), cohort.scheme, change.z,
                {{"truth", scan.labels}, {"FS", before[change.example]}, {"WS", after[change.example]}}),
            fmt::format("{}: {}, Dice {:.2f} to {:.2f}", change.gain() > 0 ? "Improved" : "Harmed",
                        cohort.data.cases[test[change.example]].id, change.before, change.after)});

@@ -18,7 +18,7 @@ std::vector<Labelling> segment_all(Trainer& trainer, std::span<const Example> ex
 Overlap slice_overlap(const Example& example, const Labelling& predicted, int z) {
   const std::size_t area = example.slice_area();
   return count_overlap(std::span(example.labels).subspan(z * area, area),
-                       std::span(predicted).subspan(z * area, area), kWhole);
+                       std::span(predicted).subspan(z * area, area), foreground());
 }
 
 void SliceScores::add(std::span<const Example> examples, std::span<const Labelling> predicted,
@@ -26,7 +26,7 @@ void SliceScores::add(std::span<const Example> examples, std::span<const Labelli
   for (std::size_t i = 0; i < examples.size(); ++i) {
     const Example& example = examples[i];
     if (std::ranges::all_of(example.slices, voxels_known)) {
-      volume_dice.push_back(count_overlap(example.labels, predicted[i], kWhole).dice());
+      volume_dice.push_back(count_overlap(example.labels, predicted[i], foreground()).dice());
     }
     for (int z = 0; z < std::ssize(example.slices); ++z) {
       const Overlap overlap = slice_overlap(example, predicted[i], z);

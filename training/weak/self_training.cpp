@@ -16,15 +16,26 @@ bool any_has_slice(std::span<const Example> examples, SliceLabel label) {
   return std::ranges::any_of(examples, [=](const Example& example) { return has_slice(example, label); });
 }
 
-// The whole tumour's logits on the slices that hold tumour.
-std::vector<float> tumour_logits(Trainer& trainer, const Example& example) {
+// Lets the model outline the slices that hold foreground but have no contour.
+void label_with_model(Trainer& trainer, Example& example) {
   SegmentOptions options;
   for (const SliceLabel label : example.slices) options.only_slices.push_back(label == SliceLabel::kTumour);
   const Logits logits = trainer.segmenter()(*example.scan, example.grade, options);
-  const std::size_t regions = trainer.network().spec().regions.size();
-  std::vector<float> outermost(example.labels.size());
-  for (std::size_t i = 0; i < outermost.size(); ++i) outermost[i] = logits.values[i * regions];
-  return outermost;
+  const Task& task = trainer.network().spec().task;
+  // A target that holds the whole foreground speaks for it. Without one, the likeliest target does.
+  const auto outermost =
+      std::ranges::find_if(task.targets, [](const Region& it) { return it.has(kAnyForeground); });
+  const bool has_outermost = outermost != task.targets.end();
+  std::vector<float> foreground_logits(example.labels.size());
+  std::vector<std::uint8_t> classes(has_outermost ? 0 : example.labels.size());
+  for (std::size_t i = 0; i < foreground_logits.size(); ++i) {
+    const auto own = std::span(logits.values).subspan(i * task.targets.size(), task.targets.size());
+    const auto target =
+        has_outermost ? outermost - task.targets.begin() : std::ranges::max_element(own) - own.begin();
+    foreground_logits[i] = own[target];
+    if (!has_outermost) classes[i] = task.targets[target].classes()[0];
+  }
+  add_model_labels(example, foreground_logits, classes);
 }
 
 }  // namespace
@@ -34,9 +45,14 @@ bool has_weak_labels(std::span<const Example> examples) {
 }
 
 double self_training_scans(std::span<const Example> examples, const Network& network) {
+  const InputForm input = network.architecture().input;
   double scans = 0;
   for (const Example& example : examples) {
-    const auto planes = planes_of(*example.scan, network.is_dense()).size();
+    if (input == InputForm::kPatches) {
+      scans += has_slice(example, SliceLabel::kTumour) ? 1 : 0;
+      continue;
+    }
+    const auto planes = planes_of(*example.scan, input == InputForm::kSliceCrops).size();
     scans += static_cast<double>(std::ranges::count(example.slices, SliceLabel::kTumour)) /
              static_cast<double>(example.slices.size() * planes);
   }
@@ -49,8 +65,7 @@ void self_train(Trainer& trainer, std::span<const Example> examples, int steps, 
     std::vector<Example> labelled(examples.begin(), examples.end());
     Progress progress("labelling", "cases");
     for (std::size_t i = 0; i < labelled.size(); ++i) {
-      if (has_slice(labelled[i], SliceLabel::kTumour))
-        add_model_labels(labelled[i], tumour_logits(trainer, labelled[i]));
+      if (has_slice(labelled[i], SliceLabel::kTumour)) label_with_model(trainer, labelled[i]);
       progress.update(static_cast<int>(i) + 1, std::ssize(labelled));
     }
     trainer.anneal(trainer.pixel_stage(labelled, round), fmt::format("self-training {}", round),
@@ -61,11 +76,13 @@ void self_train(Trainer& trainer, std::span<const Example> examples, int steps, 
 void require_something_to_learn(std::span<const Example> examples, const ModelSpec& spec, bool pretrained) {
   if (!any_has_slice(examples, SliceLabel::kDrawn) && !pretrained) {
     throw InputError(
-        "no training case has a contour of its tumour. Draw a few, or start from a trained model with "
+        "no training case has a contour. Draw a few, or start from a trained model with "
         "--from");
   }
-  if (has_weak_labels(examples) && !spec.scheme.labels(Region::kWhole)) {
-    throw InputError("slice labels are of the whole tumour, which the labels {} lack", spec.scheme.text());
+  if (has_weak_labels(examples) && spec.task.scheme.is_tumour &&
+      !spec.task.scheme.has_region(whole_tumour().name())) {
+    throw InputError("slice labels are of the whole tumour, which the labels {} lack",
+                     spec.task.scheme.text());
   }
 }
 

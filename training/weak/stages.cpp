@@ -24,7 +24,7 @@ void Stages::classify_slices(int steps, Arrays last_stage) {
   store.load(arrays);
 
   const auto pools = [&](std::span<const Example> examples) {
-    return labelled_slices(examples, kMultiscaleFraming, 1);
+    return labelled_slices(examples, trainer_.recipe().framing, 1);
   };
   const BatchLoss loss = [&](const Batch& batch) {
     return pixel_loss(classifier(batch.images), batch.drawn.slice_labels);
@@ -45,7 +45,7 @@ void Stages::learn_contours(int steps, float rate, bool all_clear_slices) {
 
 void Stages::learn_top_k(int steps) {
   const auto pools = [&](std::span<const Example> examples) {
-    return labelled_slices(examples, kMultiscaleFraming, settings_.top_k);
+    return labelled_slices(examples, trainer_.recipe().framing, settings_.top_k);
   };
   const BatchLoss loss = [&](const Batch& batch) {
     return mil_loss(trainer_.network()(batch.images).logits, batch.drawn.top_k, {.pool = kMilPool});
@@ -79,10 +79,10 @@ Stages::StagePair Stages::stage_pair(const std::function<PoolPair(std::span<cons
 
 Stages::StagePair Stages::contour_stages(bool all_clear_slices) const {
   const auto pools = [&](std::span<const Example> examples) {
-    PoolPair slices = drawn_slices(examples, kMultiscaleFraming);
+    PoolPair slices = drawn_slices(examples, trainer_.recipe().framing);
     std::vector<op::Anchor>& clear = slices.other.anchors;
     Random(trainer_.recipe().seed).shuffle(clear);
-    if (!all_clear_slices) clear.resize(std::min(clear.size(), slices.tumour.anchors.size()));
+    if (!all_clear_slices) clear.resize(std::min(clear.size(), slices.foreground.anchors.size()));
     return slices;
   };
   return stage_pair(pools, trainer_.pixel_loss());

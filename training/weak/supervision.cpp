@@ -25,7 +25,7 @@ void erase_hidden_contours(Example& example) {
   for (std::size_t z = 0; z < example.slices.size(); ++z) {
     if (example.slices[z] == example.scan->slices[z]) continue;
     for (std::uint8_t& label : std::span(labels).subspan(z * example.slice_area(), example.slice_area()))
-      label = (label & kBrain) | kUnknown;
+      label = (label & kInside) | kUnlabelled;
   }
   example.labels = example.scan->keep(std::move(labels));
 }
@@ -117,11 +117,9 @@ SupervisedSide supervise(const Cohort& cohort, const CaseIndices& side, const Su
 
 double tumour_share(const Scan& scan, int z) {
   const auto area = static_cast<std::size_t>(scan.size[0]) * scan.size[1];
-  const auto count = [&](LabelBit bit) {
-    return std::ranges::count_if(std::span(scan.labels).subspan(z * area, area),
-                                 [=](std::uint8_t label) { return (label & bit) != 0; });
-  };
-  return static_cast<double>(count(kWhole)) / static_cast<double>(std::max<std::ptrdiff_t>(count(kBrain), 1));
+  const LabelView slice = scan.labels.subspan(z * area, area);
+  return static_cast<double>(foreground().count(slice)) /
+         static_cast<double>(std::max<std::ptrdiff_t>(std::ranges::count_if(slice, is_inside), 1));
 }
 
 }  // namespace gyrus

@@ -91,7 +91,7 @@ TEST(CudnnPlans, ExistForInference) {
   expect_inference_plans<MultiScaleNet>(device, ResNetConfig(), {32, 176, 144, 3}, std::identity());
   for (const DenseNetConfig& config :
        {DenseNetConfig::compact(), DenseNetConfig::deepscan(), DenseNetConfig::deepscan_deep()})
-    expect_inference_plans<DenseNet>(device, config, {8, 192, 192, 20}, &DenseNetOutput::logits);
+    expect_inference_plans<DenseNet>(device, config, {8, 192, 192, 20}, &NetworkOutput::logits);
 }
 
 TEST(CudnnPlans, ExistForChannelsThatFillNoVector) {

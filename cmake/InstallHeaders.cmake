@@ -1,0 +1,25 @@
+# Runs at install time. Copies include/gyrus/*.h, and under gyrus/detail/ those of our other headers that they
+# include, with their own includes pointing there.
+cmake_policy(SET CMP0057 NEW) # IN_LIST
+file(GLOB waiting RELATIVE ${source} ${source}/include/gyrus/*.h)
+set(done "")
+while(waiting)
+  list(POP_FRONT waiting header)
+  if(header IN_LIST done)
+    continue()
+  endif()
+  list(APPEND done ${header})
+  file(STRINGS ${source}/${header} includes REGEX "^#include \"")
+  list(TRANSFORM includes REPLACE "^#include \"([^\"]+)\".*" "\\1")
+  list(APPEND waiting ${includes})
+
+  set(copy include/gyrus/detail/${header})
+  if(header MATCHES "^include/")
+    set(copy ${header})
+  endif()
+  file(READ ${source}/${header} text)
+  string(REGEX REPLACE "#include \"([^\"]+)\"" "#include <gyrus/detail/\\1>" text "${text}")
+  file(WRITE ${staging}/${copy} "${text}")
+  get_filename_component(folder ${copy} DIRECTORY)
+  file(INSTALL ${staging}/${copy} DESTINATION ${CMAKE_INSTALL_PREFIX}/${folder})
+endwhile()

@@ -1,0 +1,5 @@
+#pragma once
+
+// Registers a kernel with the CUDA back end. It needs the CUDA toolkit's headers.
+#include "kernels/cuda/context.h"
+#include "kernels/cuda/status.h"
