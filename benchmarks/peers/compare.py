@@ -12,10 +12,11 @@ from pathlib import Path
 import engine_races
 from command_races import CommandRaces
 
-WORKLOADS = engine_races.RESNETS + engine_races.DENSE_NETS
+WORKLOADS = engine_races.RESNETS + engine_races.DENSE_NETS + engine_races.UNETS
 ROWS = WORKLOADS + ["mil-loss", "load", "predict", "evaluate"]
 MODES = {"cpu": ["eager", "compile"], "cuda": ["eager", "compile", "graph"]}
 PRECISIONS = {"cpu": ["fp32", "bf16"], "cuda": ["fp32", "bf16", "fp16"]}
+NORMS = ["instance", "group"]
 COLUMNS = "Job", "Gyrus", "Peer", "Speed", "By round", "Gyrus, MB", "Peer, MB", "Memory", "The peer"
 
 
@@ -29,9 +30,10 @@ def parse_options():
     parser.add_argument("--precision", choices=["auto", *PRECISIONS["cuda"]], default="auto", help="of Gyrus")
     parser.add_argument("--peer-precisions", nargs="+", choices=PRECISIONS["cuda"], help="by default all")
     parser.add_argument("--batch", type=int, help="by default each workload's own")
-    parser.add_argument("--size", metavar="HxW", help="by default each workload's own")
+    parser.add_argument("--size", metavar="[Dx]HxW", help="of the workloads with so many axes; by default their own")
     parser.add_argument("--modes", nargs="+", choices=MODES["cuda"], help="graph: compiled, and one CUDA graph")
     parser.add_argument("--stems", nargs="+", choices=["2d", "3d"], default=["2d", "3d"], help="of the dense nets")
+    parser.add_argument("--norms", nargs="+", choices=NORMS, default=NORMS, help="layers for the U-Net's instance norm")
     parser.add_argument("--rounds", type=int, default=3, help="turns of each side, of which the median counts")
     parser.add_argument("--seconds", type=float, default=2, help="of steps in each turn")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for both sides")

@@ -8,6 +8,7 @@ from racing import Remote, Sample, race, run
 
 RESNETS = ["multiscale", "mil", "classifier", "resnet50"]
 DENSE_NETS = ["compact", "deepscan", "deepscan-deep"]
+UNETS = ["unet3d"]
 MIL_MAPS = {12: ((32, 44, 36), 10), 65536: ((32, 256, 256), 1)}  # by cells: the logits, and the pool
 FINALISTS = 2  # so that one unlucky timing cannot put out the best mode
 
@@ -16,7 +17,8 @@ def bench(options, name, steps):
     command = [options.gyrus, "bench", name, "--json", "--steps", steps, "--device", options.device]
     command += ["--precision", options.precision]
     command += ["--batch", options.batch] if options.batch else []
-    command += ["--size", options.size] if options.size else []
+    if options.size and (options.size.lower().count("x") == 2) == (name in UNETS):
+        command += ["--size", options.size]
     return json.loads(run(*command)[0])
 
 
@@ -28,16 +30,27 @@ def benchmark(options, name, *arguments):
     return Sample(result["real_time"] * {"us": 1e-6, "ms": 1e-3}[result["time_unit"]])
 
 
+def sides_of(name, ours):
+    return [ours[side] for side in ("depth", "height", "width") if side != "depth" or name in UNETS]
+
+
+def forms_of(options, name):
+    """The equivalent ways to write a network in PyTorch, as arguments of its constructor."""
+    if name in UNETS:
+        return [{"norm": norm} for norm in options.norms]
+    return [{"stem": stem} for stem in options.stems] if name in DENSE_NETS else [{}]
+
+
 def step_variants(options, name, ours):
     """A module and its Timer's arguments by label, for the shape that Gyrus reports."""
-    shape = ours["batch"], ours["height"], ours["width"]
+    shape = ours["batch"], *sides_of(name, ours)
     return {
-        f"PyTorch {mode}, {precision}" + (f", {stem} stem" if stem else ""): (
-            ("torch_step", "step", options.device, precision, mode, name, shape, stem)
+        f"PyTorch {mode}, {precision}" + "".join(f", {value} {key}" for key, value in form.items()): (
+            ("torch_step", "step", options.device, precision, mode, name, shape, form)
         )
         for precision in options.peer_precisions
         for mode in options.modes
-        for stem in (options.stems if name in DENSE_NETS else [None])
+        for form in forms_of(options, name)
     }
 
 
@@ -87,7 +100,7 @@ def race_step(options, name):
         result = bench(options, name, steps)
         return Sample(result["step_ms"] / 1e3, result["peak_bytes"])
 
-    what = f"`{name}`, {first['batch']} × {first['height']}×{first['width']}, {first['precision']}"
+    what = f"`{name}`, {first['batch']} × {'×'.join(map(str, sides_of(name, first)))}, {first['precision']}"
     return race_best(options, what, ours, step_variants(options, name, first), first["batch"])
 
 
@@ -102,7 +115,7 @@ def warm_cache(options):
     """Fills torch.compile's cache on disk for the same options, and times nothing."""
     variants = []
     for name in options.rows:
-        if name in RESNETS + DENSE_NETS:
+        if name in RESNETS + DENSE_NETS + UNETS:
             variants += [(name, *item) for item in step_variants(options, name, bench(options, name, 1)).items()]
         elif name == "mil-loss":
             variants += [(name, *item) for cells in MIL_MAPS for item in mil_variants(options, cells).items()]

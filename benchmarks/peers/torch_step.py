@@ -10,6 +10,7 @@ from typing import Callable
 import losses
 import networks
 import torch
+import unet
 
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -18,7 +19,7 @@ HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 class Workload:
     network: Callable
     loss: Callable
-    labels: Callable  # from the batch, height and width
+    labels: Callable  # from the batch and the sides
     channels: int = 3
 
 
@@ -45,6 +46,7 @@ WORKLOADS = {
     "compact": dense(networks.COMPACT, losses.cross_entropy_and_dice),
     "deepscan": dense(networks.DEEPSCAN, losses.label_uncertainty),
     "deepscan-deep": dense(networks.DEEPSCAN_DEEP, losses.label_uncertainty),
+    "unet3d": Workload(unet.UNet3d, unet.softmax_and_dice, unet.one_hot_labels, channels=1),
 }
 
 
@@ -60,9 +62,9 @@ def in_mode(function, mode):
 class Step:
     """Forward, loss, backward and fused Adam on one batch of random data."""
 
-    def __init__(self, device, precision, mode, name, shape, stem):
+    def __init__(self, device, precision, mode, name, shape, form):
         workload, half = WORKLOADS[name], HALF_TYPES.get(precision)
-        self.network = network = (workload.network(stem=stem) if stem else workload.network()).to(device)
+        self.network = network = workload.network(**form).to(device)
         for parameter in network.parameters():
             parameter.data = channels_last(parameter.data)
         images = torch.randn(shape[0], workload.channels, *shape[1:], device=device, dtype=half)

@@ -8,6 +8,7 @@
 #include "kernels/open_device.h"
 #include "nn/models/dense_net.h"
 #include "nn/models/resnet.h"
+#include "nn/models/unet3d.h"
 #include "optim/training_step.h"
 #include "weights/safetensors.h"
 
@@ -51,6 +52,16 @@ auto dense(const DenseNetConfig& config, bool with_flips) {
   };
 }
 
+// Its first level is for thick slices.
+Network unet(ParameterList& list) {
+  const UNetConfig config{.inputs = 2,
+                          .outputs = 3,
+                          .levels = {{.width = 3, .kernel = {1, 3, 3}},
+                                     {.width = 4, .stride = {1, 2, 2}},
+                                     {.width = 6, .stride = {2, 2, 2}}}};
+  return [net = UNet3d(list, config)](Tensor images) { return Outputs{net(images)}; };
+}
+
 std::vector<Case> cases() {
   const auto pixel = [](const Outputs& out, Tensor labels) { return pixel_loss(out[0], labels); };
   const auto dice = [](const Outputs& out, Tensor labels) {
@@ -59,6 +70,9 @@ std::vector<Case> cases() {
   const auto mil = [](const Outputs& out, Tensor top_k) { return mil_loss(out[0], top_k, {.pool = 3}); };
   const auto doubt = [](const Outputs& out, Tensor labels) {
     return uncertainty_loss(out[0], out[1], labels);
+  };
+  const auto softmax = [](const Outputs& out, Tensor labels) {
+    return softmax_pixel_loss(out[0], labels, {.dice_weight = 1});
   };
   using enum ResNetVariant;
   return {
@@ -69,6 +83,7 @@ std::vector<Case> cases() {
       {"dense_zeros_dice", dense({4, 4, {8}, 4, {1, 2, 4}, 2, 8, 3, Padding::kZeros}, false), dice},
       {"dense_replicate_uncertainty", dense({4, 3, {5, 8}, 3, {1, 2}, 2, 6, 5, Padding::kReplicate}, true),
        doubt},
+      {"unet3d", unet, softmax},
   };
 }
 
@@ -93,6 +108,8 @@ class Parity : public ::testing::TestWithParam<std::tuple<Case, Fusion, std::str
 
   Tensor input(Graph& graph, const std::string& name, DType type = DType::kF32) const {
     const std::vector<int> axes(fixture.at(name).axes.begin(), fixture.at(name).axes.end());
+    if (axes.size() == 5)
+      return graph.input({.n = axes[0], .h = axes[2], .w = axes[3], .c = axes[4], .d = axes[1]}, type);
     return graph.input({axes.at(0), axes.at(1), axes.at(2), axes.at(3)}, type);
   }
 
