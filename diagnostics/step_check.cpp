@@ -23,19 +23,21 @@ struct StepResults {
   Results update;     // the fall in the loss that the update promises: -sum(gradient * change)
 };
 
-// A quarter of each side. The MIL loss jumps when rounding swaps two cells, so its network is
-// checked with the pixel loss.
+// A quarter of each side, or half in 3D, where instance norm needs some voxels left at the coarsest level.
+// The MIL loss jumps when rounding swaps two cells, so its network is checked with the pixel loss.
 Workload small_form(const Workload& chosen) {
   const Workload& workload = chosen.name == "mil" ? find_workload("multiscale") : chosen;
   const auto side = [&](int full) {
-    return std::max(workload.least_side, round_up(full / 4, workload.side_multiple));
+    return std::max(workload.least_side,
+                    round_up(full / (workload.depth == 0 ? 4 : 2), workload.side_multiple));
   };
   return resized(workload, side(workload.height), side(workload.width),
                  workload.depth == 0 ? 0 : side(workload.depth));
 }
 
-// Adding 1 to every gamma, beta and bias opens the branches that start shut, and most ReLUs. A new network
-// would magnify rounding so much that little could be told from its gradient.
+// Adding 1 to every gamma, beta and bias gives weight to the residual branches that start near zero, and
+// moves most ReLUs away from their kinks. A freshly initialised network would magnify rounding so much that
+// little could be told from its gradient.
 Arrays fill_for_check(WorkloadRun& run) {
   run.fill(1);
   ParameterStore& store = run.step().store();
@@ -102,7 +104,7 @@ StepResults step_on_cpu(const Workload& workload, Fusion fusion, int bits) {
   for (std::size_t i = 0; i < program.steps().size(); ++i) {
     const Launch launch = program.launch(i);
     for (const Operand& input : launch.call.inputs) {
-      const bool is_tensor = input.type == DType::kF32 && input.shape.n * input.shape.h > 1;
+      const bool is_tensor = input.type == DType::kF32 && !op::is_per_channel(input.shape);
       if (bits < 24 && is_tensor) keep_bits(input, bits);
     }
     launch.kernel.run(launch.call);

@@ -39,7 +39,7 @@ class Device {
   virtual void upload(void* target, const void* source, std::size_t bytes) = 0;
   virtual void download(void* target, const void* source, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
-  // From the device's memory to the device's memory, as fast as it can be done. It need not wait.
+  // A copy within the device's memory. It may return before it has finished.
   virtual void copy_within(void* target, const void* source, std::size_t bytes) {
     upload(target, source, bytes);
   }
@@ -47,10 +47,11 @@ class Device {
   // Call it before any kernel is prepared.
   virtual void configure(const DeviceSettings& settings) { settings_ = settings; }
   const DeviceSettings& settings() const { return settings_; }
-  // A pass must not turn such an op into another, or the user's kernel would lose its calls.
+  // Whether the user chose a kernel for this op. A fusion pass must then not turn it into another op, or that
+  // kernel would never run.
   bool has_chosen_kernel(std::string_view op) const { return settings_.choice_for(op) != nullptr; }
 
-  // Fusion asks this before it changes a call.
+  // Whether some kernel can run the call. The fusion passes ask this before they change one.
   virtual bool supports(const Call& call) = 0;
   virtual Kernel prepare(const Call& call) = 0;
   // A function that runs the launches in order, and need not wait for them. A GPU replays one CUDA graph.
@@ -76,7 +77,8 @@ class Device {
     return seconds;
   }
 
-  // Programs note here what they have planned, so that a choice of kernel that came to nothing can be told.
+  // Programs note here which kernels they have planned, so that the user can be told if a kernel that they
+  // chose was never used.
   void note_planned(std::string_view op, const Kernel& kernel) {
     if (has_chosen_kernel(op)) planned_.push_back({std::string(op), implementation_of(kernel)});
   }

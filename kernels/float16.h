@@ -40,7 +40,7 @@ class Float16 {
 
  private:
   static constexpr std::uint32_t kSign = 0x8000, kLeastNormal = 0x400, kInfinity = 0x7C00, kNan = 0x7FFF;
-  // What a float has more: of precision, and in the bias of its exponent.
+  // How many more bits of precision a float has, and how much larger the bias of its exponent is.
   static constexpr std::uint32_t kExtraBits = 13, kExtraBias = (127 - 15) << 23;
 
   static std::uint32_t magnitude_bits(float magnitude) {

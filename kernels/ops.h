@@ -8,7 +8,8 @@
 #include "kernels/loss_ops.h"
 #include "kernels/optimiser_ops.h"
 
-// The ops that a back end runs: their settings, and "inputs -> outputs" with optional operands in brackets.
+// The ops that a back end runs. Each struct holds an op's settings, and its comment lists "inputs ->
+// outputs", with optional operands in brackets. dx means the gradient of the loss with respect to x.
 // Activations, their gradients and matrix weights have the graph's precision; all else is fp32.
 namespace gyrus::op {
 
@@ -96,6 +97,11 @@ struct ReluGradient {
 // Their shape is all that tells the two apart. These are the three rows; the second is 1 / sqrt(variance +
 // epsilon).
 enum Moment { kMean, kInverseDeviation, kUnbiasedVariance, kMomentCount };
+
+// Whether a shape is that of moments, or of a few other values for each channel, and not that of an image.
+constexpr bool is_per_channel(const Shape& shape) {
+  return shape.d * shape.h == 1 && (shape.w == kMomentCount || (shape.n == 1 && shape.w < kMomentCount));
+}
 
 // x -> moments
 struct NormStatistics {

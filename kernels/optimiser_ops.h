@@ -14,12 +14,12 @@ struct LossScale {
   static constexpr int kFirstExponent = 14, kLeastExponent = -8, kMostExponent = 24;
   static constexpr int kStepsToDouble = 500;
 
-  // What one step leaves to the next.
+  // These last from step to step.
   std::int32_t doublings = 0;      // since the start, less the halvings
   std::int32_t steady_steps = 0;   // since the scale last changed
   std::int32_t skipped_steps = 0;  // in all; they count for the schedule, but not for Adam
 
-  // What one kernel of a step tells another.
+  // These pass from one kernel to another within a step.
   std::int32_t overflowed = 0;
   std::int32_t skips_this_step = 0;
   std::int32_t gradient_exponent = 0;  // of the scale that this step's gradients carry
@@ -27,7 +27,8 @@ struct LossScale {
   GYRUS_HD int exponent() const { return kFirstExponent + doublings; }
 };
 
-// Lives in device memory, so that a step needs nothing from the host.
+// The optimiser's step count, learning rate and latest losses. They live in device memory, so that a step
+// needs nothing from the host.
 struct StepState {
   static constexpr int kHistory = 1024;
 

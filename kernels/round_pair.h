@@ -9,7 +9,8 @@
 
 namespace gyrus {
 
-// Two neighbouring 16-bit values as they lie in memory. A GPU rounds a pair sooner than it does one value.
+// Rounds two floats to neighbouring 16-bit values, as they lie in memory. A GPU rounds a pair faster than it
+// does one value.
 template <class T>
 GYRUS_HD std::uint32_t round_pair(float low, float high) {
   std::uint32_t word = 0;

@@ -30,7 +30,8 @@ std::vector<Seed> differentiate(Graph& graph, std::span<const Seed> seeds) {
   const std::vector<bool> learns = find_learning_tensors(graph);
   graph.begin_backward();
 
-  // A tensor's first gradient is taken as it is, so no buffer ever needs zeroing.
+  // A tensor that was used several times gets the sum of their gradients. The first is taken as it is and not
+  // added to zero, so no buffer ever needs clearing.
   const auto accumulate = [&](Tensor tensor, Tensor gradient) {
     Tensor& total = gradients[tensor.value().id];
     total = total ? total + gradient : gradient;

@@ -12,7 +12,8 @@ struct Seed {
   Tensor tensor, gradient;
 };
 
-// A loss op computes its own gradient while its operands are in registers, so a loss comes with its seeds.
+// A loss op computes its gradient together with its value, so a loss comes with the seeds of the backward
+// pass.
 struct Loss {
   Tensor value;  // (1, 1, 1, 1), fp32
   std::vector<Seed> seeds;

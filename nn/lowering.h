@@ -3,6 +3,7 @@
 #include "kernels/call.h"
 #include "nn/graph.h"
 
+// From a graph's symbolic nodes and tensors to the calls and operands that kernels take.
 namespace gyrus {
 
 // The value that owns a view's memory.

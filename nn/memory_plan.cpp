@@ -38,7 +38,8 @@ bool any_share_memory(const std::vector<Tensor>& some, const std::vector<Tensor>
 }
 
 bool must_wait(const Step& later, const Step& side) {
-  // One product at a time on the side stream, or they would hold on to the whole backward pass's gradients.
+  // Only one weight gradient at a time may run on the side stream. A queue of them would keep all of the
+  // backward pass's gradients in memory.
   if (later.kernel.stream == Stream::kSide) return later.node->rules.flops > 0;
   return any_share_memory(later.node->reads(), side.node->writes()) ||
          any_share_memory(later.node->writes(), side.node->reads()) ||
@@ -76,7 +77,8 @@ void overwrite_inputs(const Node& node, int step, std::vector<Block>& blocks, st
         std::ranges::count_if(node.reads(), [&](Tensor read) { return share_memory(read, input); });
     const bool dies_here = giver.last == step && reads == 1 && busy_until[input_id] < step;
     if (!dies_here || taker.first != step || taker.bytes != giver.bytes || giver.bytes == 0) continue;
-    // Even an output that nobody reads must keep a second output out of this block.
+    // The block stays in use past this step even if nobody reads the output, so that a second output of this
+    // node cannot take it too.
     giver.last = std::max(taker.last, step + 1);
     taker = {};
     owners[output_id] = owners[input_id];

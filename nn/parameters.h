@@ -23,7 +23,8 @@ struct Initial {
   float mean = 0, deviation = 0;
 };
 
-// A layer's handle on one parameter. It holds no values, so one model serves any store and device.
+// A layer's handle on one parameter. It holds no values, so one model can run with any ParameterStore, on any
+// device.
 struct Parameter {
   std::string name;
   Shape shape;

@@ -23,8 +23,9 @@ struct AdamState {
   Arrays first_moments, second_moments;
 };
 
-// Adam over a store's flat buffers. Its state, the schedule and the latest losses live on the device.
-// It serves one graph: gradients that the graph does not write stay zero, and their parameters stay put.
+// Adam (Kingma and Ba 2015) over a store's flat buffers; kernels/portable/adam.h has the formula. Its state,
+// the schedule and the latest losses live on the device. It serves one graph: gradients that the graph does
+// not write stay zero, so their parameters do not change.
 class Adam {
  public:
   explicit Adam(const ParameterStore& store, op::AdamSettings settings = {});

@@ -5,7 +5,8 @@
 namespace gyrus {
 namespace {
 
-// Enough buckets that the last, which nothing hides, is small; and none so small that latency rules.
+// Sending the last bucket overlaps no computation, so there are enough buckets for it to be small. But none
+// is so small that latency dominates.
 constexpr std::size_t kBuckets = 8, kLeastBucket = 1 << 15, kLargestBucket = 1 << 22;  // elements
 
 bool writes(const Launch& launch, const Buffer& buffer) {
@@ -15,7 +16,7 @@ bool writes(const Launch& launch, const Buffer& buffer) {
   });
 }
 
-// In about the order in which a step finishes them. It must depend on the network alone, since the members'
+// In about the order in which a step finishes them. That must depend on the network alone, since the ranks'
 // devices may fuse differently.
 std::vector<Buffer> buckets_of(const ParameterStore& store, const Adam& adam, const Operand& loss) {
   const auto whole = [&](Role role, std::byte* data) {
@@ -65,7 +66,7 @@ std::vector<Launch> with_exchanges(std::vector<Launch> step, const ParameterStor
     auto ready = update;
     while (ready != next && !writes(ready[-1], bucket)) --ready;
     take_until(ready, std::exchange(is_exchanging, true));
-    // The side stream is behind the earlier kernels of both streams.
+    // Work on the side stream starts after the earlier kernels of both streams.
     result.push_back(
         launch_of("all_reduce.average", Stream::kSide, [&averager, bucket] { averager.start(bucket); }));
   }

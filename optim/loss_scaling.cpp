@@ -7,7 +7,8 @@ namespace {
 
 bool needs_scaling(const Graph& graph) { return graph.precision() == DType::kF16; }
 
-// The forward pass moves the running statistics long before the step is known to be good.
+// The forward pass updates the running statistics before it is known whether the step will be skipped. So
+// they are copied at its start, and restored after an overflow.
 void take_back_statistics(Tensor step_state, const ParameterStore& store) {
   Graph& graph = step_state.graph();
   const auto length = static_cast<int>(store.list().buffer_length(Role::kStatistic));

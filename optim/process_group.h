@@ -9,7 +9,7 @@
 
 namespace gyrus {
 
-// Numbers in a row, in a device's memory.
+// A flat array in a device's memory.
 struct Buffer {
   std::byte* data;
   std::size_t count;
@@ -18,14 +18,14 @@ struct Buffer {
   std::size_t bytes() const { return count * size_of(type); }
 };
 
-// Replaces buffers by their means over a process group, while the device goes on with other work. Every
-// member must start the same sizes in the same order. On a GPU the calls only queue work, so a graph can
+// All-reduce: replaces buffers by their means over a process group, while the device goes on with other work.
+// Every rank must start the same sizes in the same order. On a GPU the calls only queue work, so a graph can
 // capture them.
 class Averager {
  public:
   virtual ~Averager() = default;
 
-  // Follows all that the side stream has been given.
+  // Starts after all the work that is already queued on the side stream.
   virtual void start(const Buffer& buffer) = 0;
   // Called between kernels, for a library that moves data only while it is being called.
   virtual void make_progress() {}
@@ -33,8 +33,8 @@ class Averager {
   virtual void finish() = 0;
 };
 
-// The processes that train one model together. This base class is a process group of one.
-// Every member must make the same calls in the same order.
+// The processes that train one model together, each known by its rank. This base class is a group of one.
+// Every rank must make the same calls in the same order.
 class ProcessGroup {
  public:
   virtual ~ProcessGroup() = default;
@@ -43,20 +43,20 @@ class ProcessGroup {
   int local_rank = 0, local_size = 1;  // on this machine
   std::unique_ptr<Averager> averager;  // null in a process group of one
 
-  // The leader alone reads and writes the run's folder, and scores.
+  // Only rank 0 reads and writes the run's folder, and scores.
   bool leads() const { return rank == 0; }
 
-  // Gives every member the leader's bytes.
+  // Gives every rank the bytes of rank 0.
   virtual void broadcast(std::span<std::byte> /*bytes*/) {}
-  // The largest of the members' values.
+  // The largest of the ranks' values.
   virtual int largest(int value) { return value; }
-  // With a status other than 0, which one member may have alone, this ends them all.
+  // Ends this process's part. If any one rank gives a status other than 0, all ranks are ended.
   virtual void leave(int /*status*/) {}
 
   bool any(bool condition) { return largest(condition ? 1 : 0) != 0; }
   void wait_for_all() { largest(0); }
 
-  // The leader's plain value, string or vector.
+  // Broadcasts rank 0's plain value, string or vector.
   template <class Value>
   Value from_leader(Value value) {
     if constexpr (std::is_trivially_copyable_v<Value>) {

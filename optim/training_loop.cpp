@@ -21,10 +21,11 @@ bool are_finite(const Arrays& arrays) {
   return std::ranges::all_of(arrays, [](const auto& entry) { return all_finite(entry.second.values); });
 }
 
-// Work that is repeated as often as it can be while taking 1% of the time, but at most every `least_seconds`.
-class Chore {
+// Periodic work, such as saving. It is due every `least_seconds`, or less often if it would otherwise take
+// over 1% of the time.
+class PeriodicTask {
  public:
-  explicit Chore(double least_seconds) : least_seconds_(least_seconds) {}
+  explicit PeriodicTask(double least_seconds) : least_seconds_(least_seconds) {}
 
   bool is_due() const {
     return since_.seconds() >= std::max(least_seconds_, std::min(100 * cost_, kMostSeconds));
@@ -43,8 +44,8 @@ class Chore {
   Stopwatch since_;
 };
 
-// Keeps weights to fall back on. Finite ones may be ruined already, so they count only once a later step has
-// had an ordinary loss.
+// Detects divergence, and keeps the last good weights to fall back on. Weights that are finite may be ruined
+// already, so they count as good only once a later step has had an ordinary loss.
 class DivergenceWatch {
  public:
   DivergenceWatch(const TrainingPlan& plan, int step, Arrays weights)
@@ -84,8 +85,8 @@ class DivergenceWatch {
   std::optional<Kept> unproven_;
 };
 
-// A process group's followers go through the same motions as its leader, who alone logs, checks, saves and
-// watches.
+// Every rank of a process group runs this loop, but only rank 0 logs, validates, saves and watches for
+// divergence.
 class Loop {
  public:
   Loop(TrainingStep& step, const TrainingPlan& plan, const TrainingHooks& hooks, LoopState state)
@@ -195,7 +196,7 @@ class Loop {
     if (group_.leads()) save();
     inform("{}: interrupted after step {}. The same command goes on from there", plan_.name,
            plan_.earlier_steps + state_.step);
-    group_.wait_for_all();  // the launcher ends all members as soon as one is gone
+    group_.wait_for_all();  // the launcher ends all ranks as soon as one is gone
     throw Interrupted(signal);
   }
 
@@ -220,7 +221,7 @@ class Loop {
   const int first_step_;
   int read_step_;  // the losses before it are in the state
   DivergenceWatch watch_;
-  Chore watching_{0}, saving_{plan_.saving.seconds};
+  PeriodicTask watching_{0}, saving_{plan_.saving.seconds};
   Progress progress_{plan_.name, "steps", first_step_};
 };
 

@@ -51,15 +51,16 @@ struct LoopState {
   Arrays best_weights;
 };
 
-// All that is needed to go on with the same bits. Batches depend on the step alone, so the sampler has no
-// state.
+// A checkpoint: all that is needed to resume with the same bits. Batches depend on the step alone, so the
+// sampler has no state.
 struct Snapshot {
   LoopState loop;
   Arrays weights;
   AdamState adam;
 };
 
-// All that the loop knows of data and files. In a process group only the leader's are called.
+// The callbacks through which the loop reaches data and files. In a process group they are called only on
+// rank 0.
 struct TrainingHooks {
   // Returns a validation loss, if it has one. If it throws Interrupted, it is called again on resuming.
   std::function<std::optional<double>(int step)> check;

@@ -11,8 +11,8 @@ namespace gyrus {
 // Records a batch's assembly, the forward pass and the loss. The tensor is the optimiser's op::StepState.
 using Objective = std::function<Loss(Graph& graph, Tensor step_state)>;
 
-// One whole step as one program: batch, forward, loss, backward and Adam. A process group's members each have
-// their own batch, and all update by the mean of their gradients.
+// One whole step as one program: batch, forward, loss, backward and Adam. In a process group each rank has
+// its own batch, and all update by the mean of their gradients.
 class TrainingStep {
  public:
   TrainingStep(ParameterStore& store, const Objective& objective, Fusion fusion = Fusion::kOn,

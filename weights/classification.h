@@ -6,7 +6,7 @@
 #include "nn/compute.h"
 #include "weights/imagenet.h"
 
-// Imported weights at their original job, which shows that they were read rightly.
+// Classifies a photo with imported ImageNet weights, which shows that they were read correctly.
 namespace gyrus {
 
 struct Photo {

@@ -15,7 +15,7 @@ using hdf5::Record;
 
 constexpr std::size_t kMiB = 1 << 20;
 
-// Trusts nothing in the stream, since a damaged file may have upset its sender.
+// Checks everything in the stream, since a damaged file may have corrupted the process that sends it.
 class Receiver {
  public:
   Receiver(const Path& path, std::FILE* stream, std::size_t max_bytes)

@@ -40,7 +40,7 @@ void CaseRun::widen() {
 bool CaseRun::is_rounded(Tensor tensor) const {
   const auto id = static_cast<std::size_t>(tensor.value().id);
   if (id < was_narrow_.size()) return was_narrow_[id];
-  return tensor.type() == DType::kF32 && tensor.shape().n * tensor.shape().h > 1;
+  return tensor.type() == DType::kF32 && !op::is_per_channel(tensor.shape());
 }
 
 Tensor CaseRun::add_variable(Shape shape, DType type) {

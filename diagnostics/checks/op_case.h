@@ -37,7 +37,8 @@ class CaseRun {
     std::vector<float> values;
   };
 
-  // Imitated, a 16-bit precision runs in fp32 on the CPU, and each kernel's results are rounded afterwards.
+  // kImitated imitates a 16-bit precision: it runs in fp32 on the CPU, and each kernel's results are rounded
+  // afterwards.
   enum class Arithmetic : std::uint8_t { kNative, kImitated };
 
   CaseRun(const OpCase& op_case, Device& device, DType precision, Fusion fusion,

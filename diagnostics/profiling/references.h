@@ -9,8 +9,8 @@
 namespace gyrus {
 
 struct ReferenceResult {
-  // The size that a per-channel sum of such terms has when they do not happen to cancel. An error in such a
-  // sum is measured against no less.
+  // The typical size of a per-channel sum of these terms: the root of the sum of their squares. Terms may
+  // happen to cancel, so the error of such a sum is measured against at least this.
   float size_of_sums = 0;
 };
 

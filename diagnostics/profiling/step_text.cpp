@@ -27,7 +27,7 @@ std::string shapes_text(const std::vector<Tensor>& tensors) {
   std::string text, last;
   for (const Tensor tensor : tensors) {
     if (!tensor) continue;
-    const bool is_minor = tensor.shape().n * tensor.shape().h == 1 && tensor.shape().w <= op::kMomentCount;
+    const bool is_minor = op::is_per_channel(tensor.shape());
     if (is_minor && !text.empty()) continue;
     append(text, shape_text(tensor));
   }

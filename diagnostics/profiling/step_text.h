@@ -8,7 +8,7 @@
 // Planned steps in words and pictures.
 namespace gyrus {
 
-// Calls that read the same are the same problem for a kernel.
+// A call in words. Two calls with the same text are the same problem for a kernel.
 struct CallText {
   std::string op;
   std::string shapes;  // "2x8x8x16 32x3x3x16 -> 2x8x8x32 p1"; a view is "2x8x8x16/64"

@@ -71,7 +71,8 @@ class LauncherOf : public portable::LauncherBase {
  private:
   static constexpr int kPixelsPerBlock = 4;
 
-  // Depends on the shape and not on the number of threads, which therefore cannot change a sum.
+  // The pixels are cut into runs, each with sums of its own. Their number depends on the shape and not on the
+  // threads, so those cannot change the order of a sum.
   static int run_count(const Shape& shape) {
     return static_cast<int>(std::clamp<std::int64_t>(shape.size() / 1024, 1, std::min(shape.pixels(), 64)));
   }

@@ -17,7 +17,8 @@ using Map = portable::MilMap<float>;
 
 constexpr int kBlock = 256;  // cells
 
-// Orders as logits do. A NaN comes first whatever its sign, and so reaches the loss.
+// An integer that sorts in the same order as the logits. A NaN counts as the largest whatever its sign, so
+// that it reaches the loss.
 GYRUS_HD std::uint32_t key_of(float logit) {
   return portable::MilCell{logit}.key() | (std::isnan(logit) ? UINT32_MAX : 0);
 }
@@ -34,8 +35,9 @@ struct Threshold {
   int index;
 };
 
-// Cells that beat the K-th best so far become candidates, and whenever those have doubled the best K are
-// kept. Soon nearly every block has none, which one vector comparison shows.
+// Finds the K-th largest cell without sorting. Cells that beat the K-th best so far become candidates, and
+// whenever there are 2 K candidates the best K are kept. Soon nearly every block has no such cell, which one
+// vector comparison shows.
 GYRUS_HD Threshold kth_largest(const float* logits, int cells, int k, std::uint64_t* candidates) {
   std::int64_t bar = -1;
   int count = 0;
@@ -55,8 +57,8 @@ GYRUS_HD Threshold kth_largest(const float* logits, int cells, int k, std::uint6
 }
 
 // Returns the image's part of the loss.
-GYRUS_HD double settle_cells(const Map& map, int k, const float* logits, float* gradients,
-                             std::uint64_t* candidates) {
+GYRUS_HD double score_cells(const Map& map, int k, const float* logits, float* gradients,
+                            std::uint64_t* candidates) {
   const Threshold last = k > 0 ? kth_largest(logits, map.cells, k, candidates) : Threshold{UINT32_MAX, -1};
   const float scale = map.scale(map.share);
   double loss = 0;
@@ -120,11 +122,11 @@ GYRUS_HD void pool_row(const Map& map, int image, int row, const Scratch& scratc
   }
 }
 
-GYRUS_HD double settle_image(const Map& map, int image, const Scratch& scratch) {
+GYRUS_HD double score_image(const Map& map, int image, const Scratch& scratch) {
   const int pixels = map.logits.shape.h * map.logits.shape.w, first = image * pixels;
   const int k = std::min(map.top_k[image], map.cells);
   if (k >= 0 && Scratch::is_direct(map))
-    return settle_cells(map, k, map.logits.data + first, map.dlogits.data + first, scratch.candidates);
+    return score_cells(map, k, map.logits.data + first, map.dlogits.data + first, scratch.candidates);
 
   if (map.dlogits.pitch == 1) {
     std::fill_n(map.dlogits.data + first, pixels, 0.0F);
@@ -133,7 +135,7 @@ GYRUS_HD double settle_image(const Map& map, int image, const Scratch& scratch) 
   }
   if (k < 0) return 0;
   for (int row = 0; row < map.cells / map.columns; ++row) pool_row(map, image, row, scratch);
-  const double loss = settle_cells(map, k, scratch.logits, scratch.gradients, scratch.candidates);
+  const double loss = score_cells(map, k, scratch.logits, scratch.gradients, scratch.candidates);
   for (int i = 0; i < map.cells; ++i) map.dlogits.set_scalar(scratch.pixels[i], 0, scratch.gradients[i]);
   return loss;
 }
@@ -145,7 +147,7 @@ void run(const Call& call) {
 #pragma omp parallel for schedule(static) if (map.logits.shape.size() > 4096)
   for (int image = 0; image < images; ++image) {
     auto* const workspace = reinterpret_cast<std::uint64_t*>(losses + images) + image * Scratch::words(map);
-    with_best_vectors([&](auto) { losses[image] = settle_image(map, image, {map, workspace}); });
+    with_best_vectors([&](auto) { losses[image] = score_image(map, image, {map, workspace}); });
   }
   *call.outputs[0].as<float>() = static_cast<float>(std::accumulate(losses, losses + images, 0.0));
 }

@@ -29,8 +29,8 @@ auto with_type_of([[maybe_unused]] const Call& call, const Visit& visit) {
   return visit.template operator()<float>();
 }
 
-// Intel's matrix tiles multiply bf16 many times faster than vectors can, and oneDNN uses them. Weight
-// gradients stay with our kernels, since oneDNN's sums over pixels depend on the number of threads.
+// Intel's matrix instructions (AMX) multiply bf16 many times faster than vectors can, and oneDNN uses them.
+// Weight gradients stay with our kernels, since oneDNN's sums over pixels depend on the number of threads.
 inline bool is_left_to_matrix_tiles(const Call& call) {
   const Shape weights = as_convolution(call).value().weights.shape;
   return has_matrix_tiles() && call.precision() == DType::kBF16 && call.op.starts_with("conv.") &&

@@ -4,6 +4,7 @@
 #include "kernels/portable/softmax_pixel_loss.h"
 
 #include "kernels/cpu/precision.h"
+#include "kernels/cpu/vector_access.h"
 #include "kernels/cpu/vector_math.h"
 
 namespace gyrus::cpu {
@@ -13,13 +14,12 @@ using portable::PixelSums;
 using portable::View;
 
 constexpr int kChunk = 256;  // pixels
+constexpr int kRowsPerChannel = 3;
 
 // The softmax of one chunk. A pixel that is left out has p = t = 0, and so adds to no sum and has no
 // gradient.
-template <class T>
+template <class T, int W>
 struct Chunk {
-  static constexpr int kRowsPerChannel = 3;
-
   int channels, count;
   float* memory;
   float labelled[kChunk];   // 1 or 0
@@ -31,10 +31,8 @@ struct Chunk {
 
   GYRUS_HD Chunk(const View<T>& logits, const View<float>& targets, int first, float* scratch)
       : channels(logits.shape.c), count(std::min(kChunk, logits.shape.pixels() - first)), memory(scratch) {
-    for (int c = 0; c < channels; ++c) {
-      read(logits, first, c, z(c));
-      read(targets, first, c, t(c));
-    }
+    read(logits, first, z(0));
+    read(targets, first, t(0));
     float largest[kChunk], total[kChunk] = {};
     std::copy_n(z(0), kChunk, largest);
     for_each([&](int i) { labelled[i] = t(0)[i] < 0 || i >= count ? 0 : 1; });
@@ -81,13 +79,18 @@ struct Chunk {
     }
     const float share = batch.pixel_share();
     for (int c = 0; c < channels; ++c) {
-      T gradient[kChunk];
-      for_each([&, a = batch.dice_gradient(c), ts = t(c), ps = p(c)](int i) {
-        gradient[i] = static_cast<T>(
-            scale * ((ps[i] * sum_of_t[i] - ts[i]) * share + ps[i] * (a(ts[i]) - sum_of_pa[i])));
+      for_each([&, a = batch.dice_gradient(c), ts = t(c), ps = p(c), dz = z(c)](int i) {
+        dz[i] = scale * ((ps[i] * sum_of_t[i] - ts[i]) * share + ps[i] * (a(ts[i]) - sum_of_pa[i]));
       });
-      T* const target = dlogits.address(first, c);
-      for (std::int64_t i = 0, pitch = dlogits.pitch; i < count; ++i) target[i * pitch] = gradient[i];
+    }
+    for (int pixel = 0; pixel < count; pixel += W) {
+      for (int c = 0; c < channels; c += W) {
+        const int lanes = std::min(W, channels - c);
+        const auto pixels = transposed<W>(
+            [&] GYRUS_BODY(int i) { return portable::load<W>(z(c + std::min(i, lanes - 1)) + pixel); });
+        for (int i = 0; i < std::min(W, count - pixel); ++i)
+          store_first(dlogits.address(first + pixel + i, c), pixels[i], lanes);
+      }
     }
   }
 
@@ -98,12 +101,20 @@ struct Chunk {
     for (int i = 0; i < kChunk; ++i) body(i);
   }
 
+  // Transposes squares of W pixels by W channels. Past the end of the tensor, its last pixel is repeated.
   template <class Value>
-  GYRUS_HD void read(const View<Value>& tensor, int first, int channel, float* row) const {
-    const Value* const source = tensor.address(first, channel);
-    for (std::int64_t i = 0, pitch = tensor.pitch; i < count; ++i)
-      row[i] = static_cast<float>(source[i * pitch]);
-    std::fill(row + count, row + kChunk, 0.0F);
+  GYRUS_HD void read(const View<Value> tensor, int first, float* rows) const {
+    const int last = first + count - 1;
+    for (int pixel = 0; pixel < kChunk; pixel += W) {
+      for (int c = 0; c < channels; c += W) {
+        const int lanes = std::min(W, channels - c);
+        const auto by_channel = transposed<W>([&] GYRUS_BODY(int i) {
+          return load_first<W>(tensor.address(std::min(first + pixel + i, last), c), lanes);
+        });
+        for (int i = 0; i < lanes; ++i)
+          portable::store(rows + (c + i) * kRowsPerChannel * kChunk + pixel, by_channel[i]);
+      }
+    }
   }
 };
 
@@ -129,7 +140,7 @@ class PixelSoftmax {
     std::fill_n(sums, parts_ * part_pitch_, PixelSums{});
     auto* const memory = reinterpret_cast<float*>(sums + parts_ * part_pitch_);
 
-    for_each_chunk(memory, [&] GYRUS_BODY(const Chunk<T>& chunk, int part, int) {
+    for_each_chunk(memory, [&] GYRUS_BODY(const auto& chunk, int part, int) {
       chunk.add_to(sums + part * part_pitch_);
     });
     for (int part = 1; part < parts_; ++part) {
@@ -140,7 +151,7 @@ class PixelSoftmax {
 
     const float scale = portable::GradientScale(call.inputs.at(2))(1);
     const View<T> dlogits(call.outputs[1]);
-    for_each_chunk(memory, [&] GYRUS_BODY(const Chunk<T>& chunk, int, int first) {
+    for_each_chunk(memory, [&] GYRUS_BODY(const auto& chunk, int, int first) {
       chunk.write_gradient(batch, scale, dlogits, first);
     });
   }
@@ -148,7 +159,7 @@ class PixelSoftmax {
  private:
   static constexpr int kMostParts = 64;
 
-  ThreadScratch scratch() const { return {Chunk<T>::kRowsPerChannel * kChunk * logits_.shape.c, threads_}; }
+  ThreadScratch scratch() const { return {kRowsPerChannel * kChunk * logits_.shape.c, threads_}; }
 
   // visit(chunk, part, first pixel)
   template <class Visit>
@@ -157,9 +168,9 @@ class PixelSoftmax {
 #pragma omp parallel num_threads(threads_)
     parts.share([&](int part) {
       float* const own = scratch().own(memory);
-      with_best_vectors<T>([&] GYRUS_BODY(auto) {
+      with_best_vectors<T>([&] GYRUS_BODY(auto width) {
         for (int i = chunks_ * part / parts_; i < chunks_ * (part + 1) / parts_; ++i)
-          visit(Chunk<T>(logits_, targets_, i * kChunk, own), part, i * kChunk);
+          visit(Chunk<T, width>(logits_, targets_, i * kChunk, own), part, i * kChunk);
       });
     });
   }

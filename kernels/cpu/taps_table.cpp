@@ -1,5 +1,6 @@
-// The sums of taps after bilinear doubling, and their gradient. Both are a sparse matrix along one axis. The
-// portable kernel works out its entries anew for every vector, and this one looks them up.
+// taps.fwd and taps.bwd after bilinear upsampling. Along one axis, each is a product with a sparse matrix.
+// The portable kernel works out that matrix's entries anew for every vector, and this one looks them up in a
+// table.
 #ifdef __x86_64__
 
 #include "kernels/cpu/cpu_device.h"

@@ -9,12 +9,12 @@
 
 namespace gyrus::cpu {
 
-// A program that runs beside others, inside a parallel region, has its own thread alone.
+// Inside a parallel region, as when several programs run side by side, a kernel gets only the calling thread.
 inline int available_threads() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
 
-// A piece of the workspace for each thread. A core's prefetcher reads on past the end of what it streams
-// through. Were another thread writing there, the two would take those cache lines from each other again and
-// again.
+// A piece of the workspace for each thread, with gaps between. A core's prefetcher reads on past the end of
+// what it streams through. If another thread were writing there, the two cores would keep taking those cache
+// lines from each other.
 class ThreadScratch {
  public:
   ThreadScratch(std::int64_t floats_each, int threads) : pitch_(floats_each + kGap), threads_(threads) {}
@@ -30,9 +30,9 @@ class ThreadScratch {
   int threads_;
 };
 
-// Deals numbered tasks to the threads of a parallel region. Each thread starts on its own run of them, the
-// same in every kernel, so that data stays with the core that made it. Then it helps the others, since the
-// cores of a shared or hybrid processor differ in speed.
+// Shares numbered tasks among the threads of a parallel region, by work stealing. Each thread starts on its
+// own range of them, the same in every kernel, so that data stays in the cache of the core that made it. Then
+// it takes tasks from the other ranges, since the cores of a shared or hybrid processor differ in speed.
 class Tasks {
  public:
   Tasks(int count, int threads) : run_count_(std::min(threads, kMostRuns)) {

@@ -102,12 +102,13 @@ GYRUS_HD Pack<W> zip(const Pack<W>& a, const Pack<W>& b, std::integer_sequence<i
   return zipped;
 }
 
-// The columns of the square whose rows are row_at(0) to row_at(W - 1).
+// Transposes the W x W matrix whose rows are row_at(0) to row_at(W - 1).
 template <int W, class RowAt>
 GYRUS_HD std::array<Pack<W>, W> transposed(const RowAt& row_at) {
   std::array<Pack<W>, W> square;
   GYRUS_UNROLL for (int i = 0; i < W; ++i) square[i] = row_at(i);
-  // Each round of zipping turns the bits of an element's index by one place.
+  // Each round of zipping rotates the bits of an element's index by one place, so log2(W) rounds swap its row
+  // and its column.
   GYRUS_UNROLL for (int round = 1; round < W; round *= 2) {
     const std::array<Pack<W>, W> before = square;
     GYRUS_UNROLL for (int i = 0; i < W / 2; ++i) {

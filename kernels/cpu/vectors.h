@@ -11,7 +11,8 @@ namespace gyrus::cpu {
 template <int W>
 using Width = std::integral_constant<int, W>;
 
-// In floats. It is oneDNN's choice, so that ONEDNN_MAX_CPU_ISA limits all kernels alike.
+// The floats in one vector: 16, 8 or 4. It follows oneDNN's choice, so that ONEDNN_MAX_CPU_ISA limits all
+// kernels alike.
 int vector_width();
 bool has_bf16_instructions();  // AVX512_BF16
 bool has_matrix_tiles();       // AMX

@@ -2,8 +2,9 @@
 
 #include "kernels/cpu/vector_access.h"
 
-// Products work on words of 32 bits. A word is one float, or a pair of bf16 values that are neighbours along
-// the axis that is summed over. Either way it is stored and moved as a float, whose bits nothing changes.
+// Our matrix products work on "words" of 32 bits. A word is one float, or two bf16 values that are neighbours
+// along the axis that is summed over: the bf16 instruction multiplies two such pairs and adds both products.
+// Either way a word is stored and moved as a float, which leaves its bits alone.
 namespace gyrus::cpu {
 
 template <class T>

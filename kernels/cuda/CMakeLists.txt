@@ -11,7 +11,7 @@ set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 
 # Objects, because kernels register themselves and the tests link them too.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu mma/*.cu)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
 add_library(gyrus_cuda_objects OBJECT ${sources})
 target_link_libraries(gyrus_cuda_objects PUBLIC deps::cuda gyrus_base)
 set_target_properties(gyrus_cuda_objects PROPERTIES CUDA_ARCHITECTURES OFF CUDA_RUNTIME_LIBRARY None
@@ -37,7 +37,7 @@ endif()
 target_compile_options(gyrus_cuda_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
 
 # cudnn-frontend only describes graphs, so optimising it would buy nothing for a much longer build.
-set_source_files_properties(conv_plan.cpp PROPERTIES COMPILE_OPTIONS -O0
+set_source_files_properties(conv/conv_plan.cpp PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS CUDNN_FRONTEND_SKIP_JSON_LIB)
 
 add_library(gyrus_cuda MODULE)

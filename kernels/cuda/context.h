@@ -16,7 +16,7 @@ namespace gyrus::cuda {
 
 class ConvPlanner;
 
-// A stream, and the library handles that are bound to it for good.
+// A stream, and the cuDNN and cuBLAS handles that always work on it.
 struct Queue {
   CUstream_st* stream = nullptr;
   cublasContext* cublas = nullptr;
@@ -31,7 +31,7 @@ struct Candidate {
   std::function<std::optional<Kernel>()> prepare;
 };
 
-// What a device lends to its kernels.
+// What a device gives its kernels when it prepares them.
 struct Context {
   static constexpr DTypes kUsualPrecisions{DType::kF32, DType::kBF16, DType::kF16};
 

@@ -12,7 +12,8 @@ inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 // What a block may have on every GPU of compute capability 8.0 or later.
 inline constexpr int kMostSharedBytes = 99 << 10;
-// An H100's. Grids are sized by a constant, so that the GPU's size cannot change a sum.
+// As many as an H100 has. Grids are sized by this constant and not by the real GPU, so that the order of a
+// sum is the same on every card.
 inline constexpr int kMultiprocessors = 132;
 
 struct Block {

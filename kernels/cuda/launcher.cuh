@@ -36,7 +36,7 @@ struct Tiling {
   __device__ int pixel_step() const { return pixel_blocks * rows; }
 };
 
-// A domain's shape, and the sites in it.
+// A shape that finds a pixel's slice, row and column without dividing.
 struct Sites : Shape {
   Divisor width, height;
 
@@ -211,7 +211,7 @@ class Launcher : public portable::LauncherBase {
   }
 
  private:
-  // Sums have narrow blocks, which leave fewer partials when the channels are many.
+  // Blocks that sum cover few channels and many pixels, which leaves fewer partial sums to add up afterwards.
   static constexpr int kMapBlocks = 16 * kMultiprocessors, kSumBlocks = 4 * kMultiprocessors,
                        kSumColumns = 16;
 

@@ -15,7 +15,7 @@ void find_overflow(const Call& call, const Queue& queue) {
   Launcher<T>(call, false, queue).map(portable::Packs{gradients.shape}, [=] GYRUS_BODY(auto at) {
     const auto values = gradients(at);
     for (const float value : values.lane) {
-      if (!(fabsf(value) < INFINITY)) state->loss_scale.overflowed = 1;  // all who write agree
+      if (!(fabsf(value) < INFINITY)) state->loss_scale.overflowed = 1;  // every thread that writes, writes 1
     }
   });
 }

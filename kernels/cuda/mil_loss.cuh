@@ -44,7 +44,7 @@ static __global__ void __launch_bounds__(kWarp) small_mil_kernel(portable::MilMa
     const std::uint32_t other_key = __shfl_sync(kAllLanes, key, other);
     ahead += other_key > key || (other_key == key && other < lane) ? 1 : 0;
   }
-  const float loss = warp_sum(lane < map.cells ? map.settle(cell, k, ahead < k) : 0);
+  const float loss = warp_sum(lane < map.cells ? map.score(cell, k, ahead < k) : 0);
   if (lane == 0) losses[image] = loss;
 }
 
@@ -54,8 +54,8 @@ inline constexpr int kKeyBits = std::is_same_v<T, BFloat16> ? 16
                                 : sizeof(T) == 2            ? 24
                                                             : 32;
 
-// Gives each cell of a map a number of its own, of as few whole digits as can be: the bits of its logit, then
-// its index reversed. Ties need no further thought.
+// Gives each cell of a map a unique rank: the bits of its logit, followed by its index reversed, so that ties
+// go to the lower index. The rank has as few digits as possible.
 struct Ranking {
   int key_bits, index_bits, last_index;
 
@@ -70,9 +70,9 @@ struct Ranking {
   }
 };
 
-// Radix selection: the least number that exactly k ranks reach, for 0 < k < cells. Each pass counts the next
-// digit of the ranks that still tie with the k-th. It ends when all of those are wanted, at the last digit or
-// sooner.
+// Radix selection: finds the k-th largest rank, for 0 < k < cells, one digit at a time from the top. Each
+// pass counts the values of the next digit among the ranks whose earlier digits equal those of the k-th. It
+// stops early once all of those are among the k largest.
 template <class T>
 static __device__ std::uint64_t select_threshold(const portable::MilMap<T>& map, const Ranking& ranking,
                                                  int image, int k) {
@@ -117,7 +117,7 @@ static __global__ void __launch_bounds__(kMostMilThreads)
   float loss = 0;
   for (int index = thread; index < map.cells; index += threads) {
     const portable::MilCell cell = map.cell(image, index);
-    loss += map.settle(cell, k, k > 0 && ranking(cell, index) >= threshold);
+    loss += map.score(cell, k, k > 0 && ranking(cell, index) >= threshold);
   }
   loss = warp_sum(loss);
   if (thread % kWarp == 0) by_warp[thread / kWarp] = loss;

@@ -34,6 +34,12 @@ void run(const op::Advance& settings, const Call& call, Launcher& launcher) {
   });
 }
 
+// For each weight w with gradient g, at step t:
+//
+//   m = beta1 m + (1 - beta1) g,    v = beta2 v + (1 - beta2) g^2
+//   w -= rate * (m / (1 - beta1^t)) / (sqrt(v / (1 - beta2^t)) + epsilon)
+//
+// The `shadow` is the 16-bit copy of the weights that the next step multiplies by.
 template <class T, class Launcher>
 void run(const op::Adam& settings, const Call& call, Launcher& launcher) {
   const auto* const state = call.inputs[0].as<const op::StepState>();

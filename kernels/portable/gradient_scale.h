@@ -8,7 +8,8 @@
 
 namespace gyrus::portable {
 
-// For the exponents of normal floats. Unlike ldexpf it is no library call, so a CPU's loops stay in vectors.
+// 2^exponent, for exponents from -126 to 127. Unlike ldexpf it is no library call, so a CPU's loops stay
+// vectorised.
 GYRUS_HD float power_of_two(int exponent) {
   const auto bits = static_cast<std::uint32_t>(127 + exponent) << 23;
   float value = 0;
@@ -16,7 +17,8 @@ GYRUS_HD float power_of_two(int exponent) {
   return value;
 }
 
-// What a loss does to a gradient while that is still in fp32, given its optional op::StepState.
+// Multiplies a loss's gradient by fp16's loss scale (see op::LossScale), before it is rounded. Without an
+// op::StepState it changes nothing.
 class GradientScale {
  public:
   explicit GradientScale(const Operand& step_state) : state_(step_state.as<const op::StepState>()) {}

@@ -6,13 +6,14 @@
 #include "kernels/portable/view.h"
 #include "kernels/registry.h"
 
-// Portable kernels are written once, as
+// Portable kernels are written once for all back ends, as
 //
 //   template <class T, class Launcher>
 //   void run(const op::Name& settings, const Call& call, Launcher& launcher);
 //
-// where T is the call's precision. Each back end brings a launcher, derived from LauncherBase, with two
-// loops:
+// where T is the call's precision. Such a kernel says what happens at one "site": one pixel, and a few
+// neighbouring channels that are handled together as a "pack". Each back end brings a launcher, derived from
+// LauncherBase, that runs it at every site of a shape. It has two loops:
 //
 //   map(domain, body)                    body(site) for every site, in any order
 //   sum(domain, kTerms<K>, add, finish)  add(site, sums) adds to K packs; then finish(channel, totals) gets
@@ -30,12 +31,12 @@
 
 namespace gyrus::portable {
 
-// Sites are as wide as the back end likes.
+// A domain whose sites have as many channels as suit the back end.
 struct Packs {
   static constexpr bool kPacked = true;
   Shape shape;
 };
-// Sites have one channel.
+// A domain whose sites have one channel.
 struct Scalars {
   static constexpr bool kPacked = false;
   Shape shape;
@@ -61,7 +62,8 @@ class LauncherBase {
 
   Operand scratch_tensor(Shape shape) { return {DType::kF32, shape, shape.c, 0, scratch(shape.size())}; }
 
-  // Keeps packs from straddling a multiple of `channels`, for a body that moves along the channels by such.
+  // Narrows the packs so that none crosses a multiple of `channels`. A body needs this if it also reads or
+  // writes that many channels further on.
   void split_packs_at(int channels) {
     if (channels % widest_pack_ != 0) widest_pack_ = channels & -channels;
   }

@@ -6,7 +6,11 @@
 
 namespace gyrus::portable {
 
-// A logit's probability and log-loss from one exponential that cannot overflow.
+// The sigmoid of a logit z, and its binary cross-entropy against a target t. Both come from e = exp(-|z|),
+// which cannot overflow:
+//
+//   p = 1 / (1 + e) for z >= 0, and e / (1 + e) below
+//   loss = max(z, 0) - z t + log(1 + e)
 class Logistic {
  public:
   GYRUS_HD explicit Logistic(float logit) : logit_(logit), tail_(expf(-fabsf(logit))) {}

@@ -21,6 +21,9 @@ struct PixelSums {
   }
 };
 
+// Three steps: sum over the pixels, turn the sums into the loss, and write the gradient
+//
+//   dz = (p - t) / elements - dice_weight / channels * (2 t - Dice) / (sum(p + t) + 1) * p (1 - p)
 template <class T, class Launcher>
 void run(const op::PixelLoss& settings, const Call& call, Launcher& launcher) {
   const View<T> logits(call.inputs[0]), dlogits(call.outputs[1]);
@@ -78,6 +81,7 @@ GYRUS_HD float log_sum_exp(const View<T>& logits, int pixel) {
   return largest + logf(total);
 }
 
+// loss = mean over samples of log_sum_exp(z) - z[class],  and  dz = (softmax(z) - one_hot(class)) / samples
 template <class T, class Launcher>
 void run(const op::SoftmaxLoss&, const Call& call, Launcher& launcher) {
   const View<T> logits(call.inputs[0]), dlogits(call.outputs[1]);
@@ -115,8 +119,10 @@ struct FocalTerm {
   }
 };
 
-// One element's loss: the label, the label softened by the chance q that it is wrong, and q itself
-// against whether the prediction disagrees with the label.
+// One element's label-uncertainty loss. With p = sigmoid(logit), y the label, and q = sigmoid(flip) the
+// predicted chance that the label is wrong:
+//
+//   F(p, y) + F(p, y (1 - q) + (1 - y) q) + F(q, 1 if p disagrees with y, else 0)
 struct UncertaintyTerm {
   float value, dlogit, dflip;
 
@@ -141,7 +147,7 @@ void run(const op::UncertaintyLoss&, const Call& call, Launcher& launcher) {
   float* const counts = launcher.scratch(channels);
   float* const losses = launcher.scratch(channels);
 
-  // Counting first lets the costly pass write finished gradients.
+  // The labelled elements are counted first, so that the costly pass can divide by their number as it goes.
   launcher.sum(
       Scalars{targets.shape}, kTerms<1>,
       [=] GYRUS_BODY(Site<1> at, Pack<1> * sums) {

@@ -15,7 +15,7 @@ struct MilCell {
   float logit;
   int pixel;  // where the maximum lies
 
-  // Orders as the logits do, so that cells can be selected by their bits.
+  // An integer that sorts in the same order as the logits, so that cells can be selected by their bits.
   GYRUS_HD std::uint32_t key() const {
     const float value = logit + 0.0F;  // -0 ties with +0
     std::uint32_t bits = 0;
@@ -60,7 +60,7 @@ struct MilMap {
   }
 
   // Writes the cell's gradient at its maximum and returns its part of the loss.
-  GYRUS_HD float settle(const MilCell& pooled, int k, bool selected) const {
+  GYRUS_HD float score(const MilCell& pooled, int k, bool selected) const {
     const bool counts = k >= 0;
     const Logistic z(pooled.logit);
     const float target = selected ? 1 : 0;

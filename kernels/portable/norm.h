@@ -7,11 +7,13 @@
 // moments: the whole batch, or one sample. Each kernel works on one group after another.
 namespace gyrus::portable {
 
+// x_hat
 template <int W>
 GYRUS_HD Pack<W> standardise(const View<float>& moments, const Site<W>& at, const Pack<W>& x) {
   return (x - moments.per_channel(at, op::kMean)) * moments.per_channel(at, op::kInverseDeviation);
 }
 
+// offset + slope * x_hat
 template <int W>
 GYRUS_HD Pack<W> correction(const View<float>& deferred, const Site<W>& at, const Pack<W>& standard) {
   return deferred.per_channel(at, op::kOffset) + standard * deferred.per_channel(at, op::kSlope);
@@ -225,6 +227,8 @@ void run(const op::NormCorrect& settings, const Call& call, Launcher& launcher) 
   });
 }
 
+// norm(conv(x, w)) = conv(x, w * scale) + (beta - mean * scale),  where  scale = gamma / sqrt(variance +
+// epsilon)
 template <class T, class Launcher>
 void run(const op::NormFold&, const Call& call, Launcher& launcher) {
   const View<T> weights(call.inputs[0]), folded(call.outputs[0]);

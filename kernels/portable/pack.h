@@ -44,7 +44,8 @@ struct Pack {
   Pack() = default;
   GYRUS_HD Pack(float value) { GYRUS_LANES for (int i = 0; i < W; ++i) lane[i] = value; }
 
-  // In `expression`, GYRUS_OF(a) is all of a's lanes at once, or each in turn.
+  // In `expression`, GYRUS_OF(a) stands for a's whole vector on a CPU, and for each of its lanes in turn on a
+  // GPU.
 #ifdef GYRUS_VECTOR_PACKS
 #define GYRUS_OF(pack) (pack).lane
 #define GYRUS_ASSIGN(pack, expression) (pack).lane = (expression)
@@ -119,7 +120,8 @@ GYRUS_HD Pack<W> load(const T* source) {
   }
 #endif
   if constexpr (std::is_same_v<T, std::uint8_t> || std::is_same_v<T, std::int16_t>) {
-    // Step by step, since the compiler keeps only doublings of the width in registers.
+    // Through 16 and 32 bits, since the compiler has vector instructions only for conversions that double the
+    // width.
     const auto shorts = __builtin_convertvector(*reinterpret_cast<const typename Lanes<W, T>::Type*>(source),
                                                 typename Lanes<W, std::int16_t>::Type);
     pack.lane = __builtin_convertvector(__builtin_convertvector(shorts, typename Lanes<W, int>::Type),

@@ -3,7 +3,8 @@
 #include "kernels/ops.h"
 #include "kernels/portable/launcher.h"
 
-// Pooling and upsampling. Each gradient gathers from the outputs that an input fed, so none needs atomics.
+// Pooling and upsampling. A gradient kernel visits each input, and sums over the outputs that it contributed
+// to. So no two threads write the same place, and none needs atomic additions.
 namespace gyrus::portable {
 
 // Positions along one axis, first and last included.

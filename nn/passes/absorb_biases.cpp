@@ -6,7 +6,8 @@
 namespace gyrus {
 namespace {
 
-// Running statistics describe the input with its bias, so the nodes that touch them are told of it.
+// The running mean is that of the input with its bias, so the nodes that update or read it get the bias as an
+// operand.
 void tell_running_statistics(Graph& graph, const Node& norm, Tensor bias) {
   const Tensor moments = norm.inputs[op::Norm::kMoments];
   if (Node* source = graph.producer(moments); source->is<op::NormRecall>()) source->inputs.back() = bias;
@@ -33,7 +34,8 @@ void absorb_biases(Graph& graph) {
     graph.erase(*addition);
   }
 
-  // Normalisation's gradient sums to zero in each channel, and an optimiser's gradients start at zero.
+  // A bias's gradient is the sum of dx over the pixels, which is zero behind a normalisation. The optimiser's
+  // gradient buffers start at zero, so nothing needs to write it.
   for (Node* sum : graph.find(op::BiasGradient::kName)) {
     const Node* source = graph.producer(sum->inputs[0]);
     const bool is_zero = source != nullptr && source->is<op::NormGradient>();

@@ -19,7 +19,8 @@ void attach_statistics(Graph& graph, Device& device, const Node& statistics) {
   graph.erase(statistics);
 }
 
-// All the readers or none, since the gain is in never storing the normalised tensor.
+// Either all the readers normalise for themselves or none does, since the gain is in never storing the
+// normalised tensor.
 void attach_input_norm(Graph& graph, Device& device, const Node& norm) {
   const Tensor y = norm.outputs[0];
   if (!norm.fused.has_activation() || norm.fused.bias || norm.fused.addend || y.value().is_exposed) return;

@@ -6,8 +6,8 @@ namespace {
 
 using Gradient = op::NormGradient;
 
-// The gradient of the unit before `unit` in a dense block, if all of unit's result goes to that and to
-// the new channels.
+// In a dense block, x = concat(earlier x, added channels). Returns the norm.bwd of the earlier x, if `unit`'s
+// dx is only sliced into those two parts. Null otherwise.
 Node* earlier_unit(Graph& graph, const Node& unit) {
   const Node *joined = graph.producer(unit.inputs[Gradient::kX]),
              *moments = graph.producer(unit.inputs[Gradient::kMoments]);
@@ -37,7 +37,8 @@ void defer_corrections(Graph& graph) {
     const Tensor deferred = graph.tensor({1, 1, op::kCorrectionCount, x.shape().c}, DType::kF32);
     unit->outputs[Gradient::kDeferredOut] = earlier->inputs[Gradient::kDeferredIn] = deferred;
 
-    // No earlier unit reads the added channels, so their gradient is now complete but for the corrections.
+    // No earlier unit reads the added channels, so their gradient is now complete, and its correction is
+    // applied.
     const Node& slice = *graph.readers(unit->outputs[Gradient::kDx])[1];
     Tensor corrected;
     graph.insert_before(slice, [&] {

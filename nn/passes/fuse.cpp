@@ -5,8 +5,8 @@
 namespace gyrus {
 namespace {
 
-// A CPU shares its memory with the data and with other programs, but what a GPU does not use is wasted. The
-// forward pass's tensors are most of a step's memory.
+// A CPU shares its memory with the data and with other programs, so saving some is always of use. A GPU's
+// spare memory serves nobody. The forward pass's tensors are most of a step's memory.
 bool has_memory_to_spare(Graph& graph, const Device& device) {
   std::size_t bytes = 0;
   for (const Node& node : graph.nodes()) {
@@ -17,7 +17,8 @@ bool has_memory_to_spare(Graph& graph, const Device& device) {
 
 }  // namespace
 
-// 16 bits halve the activations but not Adam's state, so they must give up more for the same saving.
+// 16 bits halve the activations but not Adam's state, so smaller tensors must be recomputed to save the same
+// share of the memory.
 void fuse(Graph& graph, Device& device) {
   fuse(graph, device, graph.precision() == DType::kF32 ? 16 << 20 : 6 << 20);
 }

@@ -13,7 +13,8 @@ void fuse_relu_gradients(Graph& graph) {
     Node& backward = *readers[0];
     if (backward.inputs[Op::kDy] != gated || backward.fused.addend == gated) continue;
 
-    // After a residual sum the gate cannot be had from x alone, and the shortcut needs the gated gradient.
+    // norm.bwd can compute the sign of y = relu(norm(x)) again from x. It cannot for y = relu(norm(x) +
+    // shortcut), so there it reads y, and also writes the gradient behind the ReLU, which the shortcut needs.
     const bool can_recompute = !forward->fused.addend && !forward->fused.bias &&
                                graph.sole_reader(gated) == &backward &&
                                forward->inputs[op::Norm::kMoments] == backward.inputs[Op::kMoments];

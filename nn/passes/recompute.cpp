@@ -7,10 +7,12 @@
 namespace gyrus {
 namespace {
 
-// What is made on the way stays until its own turn, so a longer chain would give back what it saved.
+// Recomputing a tensor may need others to be recomputed first, and those then stay in memory until their own
+// use. A longer chain would lose what it saved.
 constexpr int kLongestChain = 3;
 
-// Bound by memory, or nearly: a product of 64 terms costs about as much as writing its result.
+// Its time goes mostly on memory and not on arithmetic: a sum of 64 products costs about as much as writing
+// its result.
 bool is_cheap(const Node& node) {
   if (node.is<op::Norm>() || node.is<op::Pad>()) return true;
   return node.is<op::Conv>() &&
@@ -49,6 +51,11 @@ class Recomputation {
     if (value.external != nullptr || value.is_exposed ||
         value.shape.size() * size_of(value.type) < smallest_bytes)
       return;
+    // A part of a concatenation that is kept stays in memory in any case.
+    const auto keeps_it = [&](const Node* reader) {
+      return reader->is<op::Concat>() && is_kept_[reader->outputs[0].value().id];
+    };
+    if (std::ranges::any_of(graph_.readers(node.outputs[0]), keeps_it)) return;
     int chain = 1;
     for (const Tensor input : node.reads()) {
       if (const auto earlier = recipes_.find(input.value().id); earlier != recipes_.end()) {

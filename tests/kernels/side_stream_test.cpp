@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/cuda/fork_join.h"
+#include "kernels/cuda/device/fork_join.h"
 #include "tests/kernels/support/device_checks.h"
 #include "tests/kernels/support/host_device.h"
 

@@ -69,6 +69,16 @@ TEST(StepCheck, NamesWhatIsWrong) {
   }
 }
 
+TEST(StepCheck, PassesASoundUNetInBf16AndFailsAFaultyOne) {
+  Compute sound = gpu_with({});
+  sound.precision = DType::kBF16;
+  const StepAgreement agreement = compare_step_with_cpu(find_workload("unet3d"), sound);
+  EXPECT_TRUE(agreement.passed()) << agreement.text();
+  EXPECT_FALSE(compare_step_with_cpu(find_workload("unet3d"),
+                                     gpu_with(scaling(op::ConvWeightGradient::kName, 0, 1.3F)))
+                   .passed());
+}
+
 TEST(StepCheck, KeepsOnlyAPass) {
   const ScratchFolder folder;
   setenv("XDG_CACHE_HOME", folder.path().c_str(), 1);

@@ -5,8 +5,10 @@
 #include "diagnostics/checks/op_case.h"
 #include "diagnostics/workloads.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/vectors.h"
 #include "nn/models/dense_net.h"
 #include "nn/models/resnet.h"
+#include "nn/models/unet3d.h"
 #include "nn/passes.h"
 
 namespace gyrus {
@@ -174,6 +176,35 @@ double dense_arena_bytes(int units, Padding padding, Fusion fusion) {
     return pixel_loss(logits, graph.input(logits.shape(), DType::kF32));
   };
   return static_cast<double>(TrainingStep(store, objective, fusion).program().arena_bytes());
+}
+
+TEST(Passes, FuseAUNetsNormalisationsInBothPrecisions) {
+  const auto device = cpu::open_device();
+  for (const DType precision : {DType::kF32, device->default_precision()}) {
+    WorkloadRun run(find_workload("unet3d"), *device, precision, 2);
+    const std::span<const Step> steps = run.step().program().steps();
+    for (const std::string_view op :
+         {op::Relu::kName, op::ReluGradient::kName, op::Concat::kName, op::Slice::kName, op::Add::kName})
+      EXPECT_EQ(count_of(op, steps), 0) << op;
+    if (precision == DType::kBF16 && cpu::has_matrix_tiles()) continue;  // oneDNN takes the wide layers
+    EXPECT_EQ(count_of(op::NormStatistics::kName, steps), 0);
+    EXPECT_EQ(count_of(op::Norm::kName, steps), 6);  // of 14: the skips, and the inputs of the upsampling
+  }
+}
+
+TEST(UNet, RefusesLevelsAndImagesThatDoNotFit) {
+  ParameterList list;
+  EXPECT_THROW(UNet3d(list, {1, 2, {}}), Error);
+  EXPECT_THROW(UNet3d(list, {1, 2, {{4}, {8, {3, 1, 1}}}}), Error);
+  EXPECT_THROW(UNet3d(list, {1, 2, {{4, {2, 2, 2}}}}), Error);
+
+  const UNet3d net(list, {1, 2, {{4}, {8, {1, 2, 2}}, {8, {2, 2, 1}}}});
+  const auto device = cpu::open_device();
+  const ParameterStore store(list, *device, DType::kF32);
+  Graph graph(Mode::kInference, DType::kF32, &store);
+  const Shape fitting{.n = 1, .h = 4, .w = 6, .c = 1, .d = 2};
+  EXPECT_EQ(net(graph.input(fitting, DType::kF32)).shape(), fitting.with_channels(2));
+  EXPECT_THROW(net(graph.input(fitting.with_plane(6, 6), DType::kF32)), Error);
 }
 
 TEST(MemoryPlan, DenseBlockGrowsLinearlyWithDepth) {

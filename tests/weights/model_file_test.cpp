@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "tests/support/files.h"
 #include "weights/hdf5_handle.h"
+#include "weights/hdf5_reader.h"
 
 namespace gyrus {
 namespace {
@@ -45,6 +46,15 @@ TEST_F(ModelFileTest, ReadsWhatWasWritten) {
     write_model_file(path, other);
     EXPECT_EQ(read_model_file(path), other);
   }
+}
+
+TEST_F(ModelFileTest, KeepsTheDepthOfWeights) {
+  model.arrays["conv3d/weights"] = {{.n = 1, .h = 2, .w = 1, .c = 2, .d = 3}, std::vector<float>(12, 0.5F)};
+  write_model_file(path, model);
+  EXPECT_EQ(read_model_file(path), model);
+  const Hdf5Contents contents = read_hdf5(path);
+  EXPECT_EQ(contents.arrays.at("arrays/conv3d/weights").axes, (std::vector<std::int64_t>{1, 3, 2, 1, 2}));
+  EXPECT_EQ(contents.arrays.at("arrays/conv/weights").axes, (std::vector<std::int64_t>{2, 1, 1, 3}));
 }
 
 TEST_F(ModelFileTest, EqualContentsGiveEqualBytesAtAnyTime) {

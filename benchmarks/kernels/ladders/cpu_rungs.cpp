@@ -48,7 +48,7 @@ void mil_loss(const Call& call) {
     for (int i = 0; i < map.cells; ++i) cells[i] = map.cell(image, i);
     std::iota(indices.begin(), indices.end(), 0);
     if (k > 0) kBringToFront(indices, k, cells);
-    for (int place = 0; place < map.cells; ++place) loss += map.settle(cells[indices[place]], k, place < k);
+    for (int place = 0; place < map.cells; ++place) loss += map.score(cells[indices[place]], k, place < k);
   }
   *call.outputs[0].as<float>() = static_cast<float>(loss);
 }

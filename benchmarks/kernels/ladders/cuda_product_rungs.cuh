@@ -1,7 +1,7 @@
 #pragma once
 
 #include "benchmarks/kernels/ladders/product_rungs.h"
-#include "kernels/cuda/mma/tiles.cuh"
+#include "kernels/cuda/conv/mma/tiles.cuh"
 
 // The lower rungs of the matrix product and of the convolution on a GPU.
 namespace gyrus::cuda::rungs {

@@ -56,7 +56,7 @@ static __global__ void mil_by_rounds(portable::MilMap<float> map, double* losses
   }
   double loss = 0;
   for (int i = first; i < map.cells; i += step)
-    loss += map.settle(map.cell(image, i), k, rank(i) >= threshold);
+    loss += map.score(map.cell(image, i), k, rank(i) >= threshold);
   if constexpr (kTogether) loss = reduce_block(loss, Sum());
   if (first == 0) losses[image] = loss;
 }

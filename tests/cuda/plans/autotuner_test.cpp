@@ -1,4 +1,4 @@
-#include "kernels/cuda/autotuner.h"
+#include "kernels/cuda/first_use/autotuner.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/files.h"
-#include "kernels/cuda/conv_plan.h"
-#include "kernels/cuda/with_kernels.h"
+#include "kernels/cuda/conv/conv_plan.h"
+#include "kernels/cuda/device/with_kernels.h"
 #include "tests/kernels/support/host_device.h"
 
 namespace gyrus::testing {

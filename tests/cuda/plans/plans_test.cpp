@@ -8,6 +8,7 @@
 #include "nn/lowering.h"
 #include "nn/models/dense_net.h"
 #include "nn/models/resnet.h"
+#include "nn/models/unet3d.h"
 #include "nn/ops.h"
 #include "tests/cuda/plans/described_h100.h"
 #include "tests/kernels/support/device_checks.h"
@@ -92,6 +93,32 @@ TEST(CudnnPlans, ExistForInference) {
   for (const DenseNetConfig& config :
        {DenseNetConfig::compact(), DenseNetConfig::deepscan(), DenseNetConfig::deepscan_deep()})
     expect_inference_plans<DenseNet>(device, config, {8, 192, 192, 20}, &DenseNetOutput::logits);
+}
+
+TEST(CudnnPlans, ExistForUNetsOfOtherShapes) {
+  DescribedH100 device;
+  const op::PerAxis<1> flat{1, 3, 3}, in_plane{1, 2, 2}, halved{2, 2, 2};
+  const UNetConfig thick_slices{2, 3, {{32, {}, flat}, {64, in_plane, flat}, {128, in_plane}, {256, halved}}};
+  const UNetConfig odd_channels{10, 30, {{12}, {20, halved}, {44, {2, 1, 2}}}};
+  const UNetConfig large{4, 4, {{32}, {64, halved}, {128, halved}, {256, halved}, {320, halved}}};
+  for (const auto& [config, images] :
+       {std::pair(thick_slices, Shape{.n = 2, .h = 96, .w = 96, .c = 2, .d = 16}),
+        {odd_channels, {.n = 3, .h = 22, .w = 20, .c = 10, .d = 12}},
+        {large, {.n = 1, .h = 128, .w = 128, .c = 4, .d = 128}}}) {
+    expect_inference_plans<UNet3d>(device, config, images, std::identity());
+    for (const DType precision : kPrecisions) {
+      ParameterList list;
+      const UNet3d net(list, config);
+      ParameterStore store(list, device, precision);
+      TrainingStep step(store, [&, shape = images](Graph& graph, Tensor) {
+        const Tensor logits = net(graph.input(shape, precision));
+        return softmax_pixel_loss(logits, graph.input(logits.shape(), DType::kF32));
+      });
+      // Three for each convolution, but the first has no data gradient.
+      EXPECT_EQ(count_aligned_plans(step.program()), 3 * (5 * std::ssize(config.levels) - 3) - 1);
+      expect_tensor_cores_unless_fp32(step.program(), precision);
+    }
+  }
 }
 
 TEST(CudnnPlans, ExistForChannelsThatFillNoVector) {

@@ -1,8 +1,8 @@
 gyrus_tests(cuda_shim gyrus_device_checks deps::cuda_headers GTest::gmock)
 
 # The back end's calls to the libraries are compiled as they are, and reach libraries.cpp.
-set(as_they_are autotuner.cpp call_key.cpp conv_cudnn.cpp conv_problem.cpp crop_on_host.cpp gemm_cublas.cpp
-                kernel_choice.cpp trials.cpp unfused.cpp)
+set(as_they_are conv/conv_cudnn.cpp conv/conv_problem.cpp conv/gemm_cublas.cpp conv/unfused.cpp crop_on_host.cpp
+                first_use/autotuner.cpp first_use/call_key.cpp first_use/kernel_choice.cpp first_use/trials.cpp)
 list(TRANSFORM as_they_are PREPEND ${PROJECT_SOURCE_DIR}/kernels/cuda/)
 target_sources(cuda_shim_tests PRIVATE ${as_they_are})
 

@@ -5,9 +5,9 @@
 
 #include "diagnostics/step_check.h"
 #include "kernels/bfloat16.h"
-#include "kernels/cuda/conv_plan.h"
-#include "kernels/cuda/trials.h"
-#include "kernels/cuda/with_kernels.h"
+#include "kernels/cuda/conv/conv_plan.h"
+#include "kernels/cuda/device/with_kernels.h"
+#include "kernels/cuda/first_use/trials.h"
 #include "tests/cuda/shim/fibers.h"
 #include "tests/kernels/support/device_checks.h"
 #include "tests/kernels/support/host_device.h"

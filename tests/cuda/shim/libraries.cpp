@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/cuda/conv_plan.h"
+#include "kernels/cuda/conv/conv_plan.h"
 #include "kernels/cuda/precision.h"
 #include "nn/transfer.h"
 #include "tests/cuda/shim/fibers.h"

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
-// What kernels/cuda/mma/instructions.cuh gives a GPU, for fibers, from the fragment layouts in NVIDIA's PTX
-// manual.
+// What kernels/cuda/conv/mma/instructions.cuh gives a GPU, for fibers, from the fragment layouts in NVIDIA's
+// PTX manual.
 namespace gyrus::shim {
 
 void load_blocks(std::span<std::uint32_t> blocks, const void* row, bool transposes);

@@ -2,5 +2,5 @@
 
 #include "tests/cuda/shim/shim.h"
 
-#include "kernels/cuda/mma/conv_1x1.cu"
-#include "kernels/cuda/mma/conv_3x3.cu"
+#include "kernels/cuda/conv/mma/conv_1x1.cu"
+#include "kernels/cuda/conv/mma/conv_3x3.cu"

@@ -2,4 +2,4 @@
 
 #include "tests/cuda/shim/shim.h"
 
-#include "kernels/cuda/probe.cu"
+#include "kernels/cuda/first_use/probe.cu"

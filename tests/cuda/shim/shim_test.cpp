@@ -9,11 +9,12 @@
 #include <map>
 #include <set>
 
-#include "kernels/cuda/conv_plan.h"
+#include "kernels/cuda/conv/conv_plan.h"
+#include "kernels/cuda/device/with_kernels.h"
 #include "kernels/cuda/divisor.cuh"
-#include "kernels/cuda/with_kernels.h"
 #include "kernels/portable/pack.h"
 #include "nn/models/resnet.h"
+#include "nn/models/unet3d.h"
 #include "nn/ops.h"
 #include "tests/kernels/support/device_checks.h"
 #include "tests/kernels/support/host_device.h"
@@ -23,7 +24,8 @@ namespace gyrus::testing {
 namespace {
 
 // While a kernel runs, AddressSanitizer lets it touch nothing but its operands and its workspace, and that
-// starts out as NaN. Only memory that has never held an operand stays open: scans are reached by pointers.
+// starts out as NaN. Only memory that has never held an operand stays open: the training images are reached
+// by pointers.
 class ShimDevice : public cuda::WithKernels<HostDevice> {
  public:
   ShimDevice() { lend({.main = {.tickets = shim::tickets}, .planner = &planner_}); }
@@ -119,6 +121,20 @@ TEST_P(Shim, GradientsMatchTheCpu) {
 TEST_P(ShimOnce, EdgeCasesMatchTheCpu) { expect_cases_match_cpu(edge_cases(), device_, precision_); }
 TEST_P(ShimOnce, TrainingMatchesTheCpu) {
   expect_training_matches_cpu(shrunk("compact", 16), 2, device_, precision_);
+}
+
+TEST_P(ShimOnce, UNetGradientsMatchTheCpu) {
+  const auto declare = [](ParameterList& list) -> std::function<Loss(Tensor, WorkloadRun&)> {
+    const UNet3d net(list, {2, 3, {{8, {}, {1, 3, 3}}, {8, {1, 2, 2}}, {16, {2, 2, 2}}}});
+    return [net](Tensor images, WorkloadRun& run) {
+      const Tensor logits = net(images);
+      return softmax_pixel_loss(logits, run.one_hot_labels(logits.graph(), logits.shape()),
+                                {.dice_weight = 1});
+    };
+  };
+  const Workload unet{
+      .name = "narrow U-Net", .height = 12, .width = 8, .channels = 2, .declare = declare, .depth = 4};
+  expect_gradients_match_cpu(unet, 2, device_, precision_);
 }
 
 std::string setting_name(const ::testing::TestParamInfo<Shim::ParamType>& test) {

@@ -111,6 +111,9 @@ void expect_every_loss_is_scaled(Device& device) {
         return uncertainty_loss(slice_channels(pooled, 0, 4), slice_channels(pooled, 4, 4),
                                 labels({4, 1, 1, 4}, DType::kF32, 1));
       },
+      [](Tensor logits, const Labels& labels) {
+        return softmax_pixel_loss(logits, labels(logits.shape(), DType::kF32, 0.125F), {.dice_weight = 1});
+      },
       mil_of_weight(0.01F)};
   for (const LossOf& loss_of : losses) {
     TinyRun run(device, DType::kF16, loss_of);
