@@ -94,6 +94,10 @@ void add_fusions(Cases& cases) {
     const Tensor y = conv3d(run, activated(run, x), 16);
     return instance_norm(run, y, run.fp32_variable(vector_shape(16)));
   });
+  add_case(cases, "fused_unet_residual", volume(2, 3, 3, 4, 8), [](CaseRun& run, Tensor x) {
+    const Tensor sum = instance_norm(run, x, run.fp32_variable(vector_shape(8))) + run.variable(x.shape());
+    return conv3d(run, leaky_relu(sum), 8);
+  });
   add_case(cases, "fused_unet_skip", volume(2, 4, 2, 4, 8), [](CaseRun& run, Tensor x) {
     const Tensor skip = activated(run, x), coarse = conv3d(run, skip, 8, {3, 3, 3}, {2, 2, 2});
     const Tensor joined = concat(upsampled(run, coarse, 8, {2, 2, 2}), skip);

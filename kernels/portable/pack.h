@@ -74,12 +74,14 @@ struct Pack {
   // Written so that NaN stays NaN.
   friend GYRUS_HD Pack relu(const Pack& a) { return if_greater(0, a, 0, a); }
   friend GYRUS_HD Pack activate(Activation activation, const Pack& a) {
+    if (activation == Activation::kRelu) return relu(a);
     if (activation == Activation::kNone) return a;
-    return activation == Activation::kRelu ? relu(a) : if_greater(0, a, a * negative_slope(activation), a);
+    return if_greater(0, a, a * negative_slope(Activation::kLeakyRelu), a);
   }
   // The gradient of an activation's input, from that of its output y. Only the sign of y counts.
   friend GYRUS_HD Pack activation_gradient(Activation activation, const Pack& y, const Pack& dy) {
-    return if_greater(y, 0, dy, activation == Activation::kRelu ? Pack(0) : dy * negative_slope(activation));
+    if (activation == Activation::kRelu) return if_greater(y, 0, dy, 0);
+    return if_greater(y, 0, dy, dy * negative_slope(activation));
   }
   friend GYRUS_HD Pack sqrt(const Pack& a) {
     Pack result;

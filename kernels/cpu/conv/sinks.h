@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/cpu/conv/output_moments.h"
+#include "kernels/cpu/launcher.h"
 #include "kernels/cpu/pixel_runs.h"
 #include "kernels/fused_ops.h"
 
@@ -103,7 +104,7 @@ class NormGradientSink {
         dx_(call.outputs[Op::kDx]),
         addend_(call.fused.addend),
         norm_(call),
-        negative_slope_(negative_slope(call.as<Op>().activation)),
+        is_leaky_(call.as<Op>().activation == Activation::kLeakyRelu),
         regates_(call.as<Op>().has_activation() && !y_),
         defers_(static_cast<bool>(call.outputs[Op::kDeferredOut])),
         parts_(parts),
@@ -128,20 +129,22 @@ class NormGradientSink {
     const auto read = [&] GYRUS_BODY(const auto& tensor, int pixel) {
       return load_first<W>(tensor.address(pixel, channel), count);
     };
-    const portable::View<float> moments = norm_.group(strip.part / parts_per_group_).moments;
-    const Pack<W> mean = read(moments, op::kMean), scale = read(moments, op::kInverseDeviation);
+    const int first_row = norm_.groups() > 1 ? strip.part / parts_per_group_ * op::kMomentCount : 0;
+    const Pack<W> mean = read(norm_.moments, first_row + op::kMean);
+    const Pack<W> scale = read(norm_.moments, first_row + op::kInverseDeviation);
     const Pack<W> beta = read(norm_.beta, 0), slope = read(norm_.gamma, 0) * scale;
     Pack<W> sum_of_g{}, sum_of_gx{};
     const float* next = strip.values;
-    const auto run = [&] GYRUS_BODY(bool regates, bool has_y, bool has_conv_addend, bool writes_dx,
-                                    bool has_addend) {
+    const auto run = [&] GYRUS_BODY(bool is_leaky, bool regates, bool has_y, bool has_conv_addend,
+                                    bool writes_dx, bool has_addend) {
       for (const int pixel : strip.pixels) {
         const Pack<W> centred = read(self.x_, pixel) - mean;
         Pack<W> g = portable::load<W>(std::exchange(next, next + W));
         if (has_conv_addend) g += read(self.conv_addend_, pixel);
-        if (regates) g = if_greater(centred * slope + beta, 0, g, g * self.negative_slope_);
+        const Pack<W> below_zero = is_leaky ? g * negative_slope(Activation::kLeakyRelu) : 0;
+        if (regates) g = if_greater(centred * slope + beta, 0, g, below_zero);
         if (has_y) {
-          g = if_greater(read(self.y_, pixel), 0, g, g * self.negative_slope_);
+          g = if_greater(read(self.y_, pixel), 0, g, below_zero);
           store_first(self.gated_.address(pixel, channel), g, count);
         }
         if (writes_dx) {
@@ -153,15 +156,16 @@ class NormGradientSink {
       }
     };
     // The usual cases get loops without branches.
-    if (regates_ && !conv_addend_ && addend_) {
-      run(true, false, false, true, true);
-    } else if (regates_ && !conv_addend_) {
-      run(true, false, false, true, false);
-    } else if (regates_ && !addend_) {
-      run(true, false, true, true, false);
+    const bool has_conv_addend = static_cast<bool>(conv_addend_), has_addend = static_cast<bool>(addend_);
+    if (regates_ && !is_leaky_ && !has_conv_addend) {
+      has_addend ? run(false, true, false, false, true, true) : run(false, true, false, false, true, false);
+    } else if (regates_ && is_leaky_ && !has_addend) {
+      has_conv_addend ? run(true, true, false, true, true, false)
+                      : run(true, true, false, false, true, false);
+    } else if (is_leaky_) {
+      run(true, regates_, static_cast<bool>(y_), has_conv_addend, writes_dx(), has_addend);
     } else {
-      run(regates_, static_cast<bool>(y_), static_cast<bool>(conv_addend_), writes_dx(),
-          static_cast<bool>(addend_));
+      run(false, regates_, static_cast<bool>(y_), has_conv_addend, writes_dx(), has_addend);
     }
     const auto add_to = [&] GYRUS_BODY(int which, const Pack<W>& term) {
       float* const total = sums(strip.part, which) + channel;
@@ -175,14 +179,23 @@ class NormGradientSink {
 
   // dx -= offset + slope * x_hat, unless a later op does that.
   void run_second_pass(const Call& call) const {
-    for (int group = 0; group < norm_.groups(); ++group) finish_sums(call, group);
-    if (defers_) return;
-    for_each_pixel_run<T>(x_.shape,
-                          [*this] GYRUS_BODY(auto width, PixelRun run) { this->correct<width>(run); });
+    for (int group = 0; group < norm_.groups(); ++group) {
+      finish_sums(call, group);
+      if (!writes_dx()) write_dx_from_gated(call, group);
+    }
+    if (writes_dx() && !defers_)
+      for_each_pixel_run<T>(x_.shape,
+                            [*this] GYRUS_BODY(auto width, PixelRun run) { this->correct<width>(run); });
   }
 
  private:
   using Op = op::ConvNormGradient;
+
+  portable::View<float> corrections_of(const Call& call, int group) const {
+    const Operand own{
+        DType::kF32, {1, 1, op::kCorrectionCount, x_.shape.c}, pitch_, 0, sums(parts_ + group, 0)};
+    return portable::View<float>(defers_ ? call.outputs[Op::kDeferredOut] : own);
+  }
 
   void finish_sums(const Call& call, int group) const {
     const int first = group * parts_per_group_;
@@ -192,32 +205,39 @@ class NormGradientSink {
 #pragma omp simd
       for (int i = 0; i < op::kCorrectionCount * pitch_; ++i) totals[i] += terms[i];
     }
-    const Operand own{
-        DType::kF32, {1, 1, op::kCorrectionCount, x_.shape.c}, pitch_, 0, sums(parts_ + group, 0)};
-    const portable::View<float> corrections(defers_ ? call.outputs[Op::kDeferredOut] : own);
-    const portable::NormGradientTotals finished(call, corrections, group);
+    const portable::NormGradientTotals finished(call, corrections_of(call, group), group);
     for (int c = 0; c < x_.shape.c; ++c)
       finished.write(c, sums(first, op::kOffset)[c], sums(first, op::kSlope)[c]);
   }
 
+  void write_dx_from_gated(const Call& call, int group) const {
+    const auto part = [&](const portable::View<T>& tensor) { return tensor.group(group, norm_.groups()); };
+    const portable::View<T> x = part(x_), gated = part(gated_), addend = part(addend_), dx = part(dx_);
+    const portable::View<float> corrections = corrections_of(call, group);
+    const portable::Normaliser norm = norm_.group(group);
+    LauncherOf<T>(call, false).map(portable::Packs{x.shape}, [=] GYRUS_BODY(auto at) {
+      const auto excess = correction(corrections, at, norm.standardise(at, x(at)));
+      dx.set(at, gated(at) * norm.slope(at) - excess + (addend ? addend(at) : 0));
+    });
+  }
+
   template <int W>
   GYRUS_HD void correct(const PixelRun& run) const {
-    const int group = norm_.groups() > 1 ? run.sample : 0;
-    const portable::Normaliser norm = norm_.group(group);
-    const portable::View<T> x = x_, dx = dx_, gated = gated_, addend = addend_;  // copies stay in registers
-    const bool has_dx = writes_dx();
+    const int group = norm_.groups() > 1 ? run.sample : 0, first_row = group * op::kMomentCount;
+    const portable::View<T> x = x_, dx = dx_;  // copies stay in registers
     const auto read = [&] GYRUS_BODY(const auto& tensor, int pixel) {
       return load_first<W>(tensor.address(pixel, run.channel), run.count);
     };
-    const Pack<W> mean = read(norm.moments, op::kMean), spread = read(norm.moments, op::kInverseDeviation);
-    const Pack<W> scale = read(norm.gamma, 0) * spread;
+    const Pack<W> mean = read(norm_.moments, first_row + op::kMean);
     const Pack<W> offset = load_first<W>(sums(parts_ + group, op::kOffset) + run.channel, run.count);
-    const Pack<W> slope = load_first<W>(sums(parts_ + group, op::kSlope) + run.channel, run.count) * spread;
+    const Pack<W> slope = load_first<W>(sums(parts_ + group, op::kSlope) + run.channel, run.count) *
+                          read(norm_.moments, first_row + op::kInverseDeviation);
+    const int ahead = std::max(run.end - run.first, 16);  // pixels
     for (int pixel = run.first; pixel < run.end; ++pixel) {
-      const Pack<W> so_far =
-          has_dx ? read(dx, pixel) : read(gated, pixel) * scale + (addend ? read(addend, pixel) : 0);
-      store_first(dx.address(pixel, run.channel), so_far - (offset + (read(x, pixel) - mean) * slope),
-                  run.count);
+      __builtin_prefetch(x.address(pixel + ahead, run.channel));
+      __builtin_prefetch(dx.address(pixel + ahead, run.channel));
+      store_first(dx.address(pixel, run.channel),
+                  read(dx, pixel) - (offset + (read(x, pixel) - mean) * slope), run.count);
     }
   }
 
@@ -229,8 +249,7 @@ class NormGradientSink {
 
   portable::View<T> x_, y_, conv_addend_, gated_, dx_, addend_;
   portable::Normaliser norm_;
-  float negative_slope_;
-  bool regates_, defers_;
+  bool is_leaky_, regates_, defers_;
   int parts_, parts_per_group_, pitch_;
   float* sums_;
 };
