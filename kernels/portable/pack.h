@@ -44,7 +44,8 @@ struct Pack {
   Pack() = default;
   GYRUS_HD Pack(float value) { GYRUS_LANES for (int i = 0; i < W; ++i) lane[i] = value; }
 
-  // In `expression`, GYRUS_OF(a) is all of a's lanes at once, or each in turn.
+  // In `expression`, GYRUS_OF(a) stands for a's whole vector on a CPU, and for each of its lanes in turn on a
+  // GPU.
 #ifdef GYRUS_VECTOR_PACKS
 #define GYRUS_OF(pack) (pack).lane
 #define GYRUS_ASSIGN(pack, expression) (pack).lane = (expression)
@@ -73,12 +74,14 @@ struct Pack {
   // Written so that NaN stays NaN.
   friend GYRUS_HD Pack relu(const Pack& a) { return if_greater(0, a, 0, a); }
   friend GYRUS_HD Pack activate(Activation activation, const Pack& a) {
+    if (activation == Activation::kRelu) return relu(a);
     if (activation == Activation::kNone) return a;
-    return activation == Activation::kRelu ? relu(a) : if_greater(0, a, a * negative_slope(activation), a);
+    return if_greater(0, a, a * negative_slope(Activation::kLeakyRelu), a);
   }
   // The gradient of an activation's input, from that of its output y. Only the sign of y counts.
   friend GYRUS_HD Pack activation_gradient(Activation activation, const Pack& y, const Pack& dy) {
-    return if_greater(y, 0, dy, activation == Activation::kRelu ? Pack(0) : dy * negative_slope(activation));
+    if (activation == Activation::kRelu) return if_greater(y, 0, dy, 0);
+    return if_greater(y, 0, dy, dy * negative_slope(activation));
   }
   friend GYRUS_HD Pack sqrt(const Pack& a) {
     Pack result;
@@ -119,7 +122,8 @@ GYRUS_HD Pack<W> load(const T* source) {
   }
 #endif
   if constexpr (std::is_same_v<T, std::uint8_t> || std::is_same_v<T, std::int16_t>) {
-    // Step by step, since the compiler keeps only doublings of the width in registers.
+    // Through 16 and 32 bits, since the compiler has vector instructions only for conversions that double the
+    // width.
     const auto shorts = __builtin_convertvector(*reinterpret_cast<const typename Lanes<W, T>::Type*>(source),
                                                 typename Lanes<W, std::int16_t>::Type);
     pack.lane = __builtin_convertvector(__builtin_convertvector(shorts, typename Lanes<W, int>::Type),
