@@ -19,7 +19,7 @@
 namespace gyrus {
 namespace {
 
-// Never deleted: after a failure its destructor could wait for members that are gone.
+// Never deleted: after a failure its destructor could wait for ranks that are gone.
 ProcessGroup* joined = nullptr;
 
 template <class Function>
@@ -27,7 +27,7 @@ Function* entry_of(const char* module, const char* name) {
   return reinterpret_cast<Function*>(module_entry(module, name));
 }
 
-// A launcher may show each member all of the machine's GPUs, or just its own.
+// A launcher may show each rank all of the machine's GPUs, or just its own.
 std::string own_device(const std::string& asked, const ProcessGroup& group) {
   if (asked != "auto" && asked != "cuda") return asked;
   int count = 0;
@@ -39,7 +39,7 @@ std::string own_device(const std::string& asked, const ProcessGroup& group) {
   return count > 0 ? fmt::format("cuda:{}", group.local_rank % count) : asked;
 }
 
-// How many members may run on the very cores that this one may, as when several are bound to one socket.
+// How many ranks may run on the very cores that this one may, as when several are bound to one socket.
 int count_sharers(ProcessGroup& group) {
   struct Place {
     char host[256];

@@ -14,7 +14,7 @@ int launched_copies();
 // another.
 ProcessGroup& join_process_group(bool alone);
 
-// Opens the member's own GPU, if it is to use one, and joins it to the others'. Under `--precision auto`, a
+// Opens the rank's own GPU, if it is to use one, and joins it to the others'. Under `--precision auto`, a
 // run that has begun keeps its precision, if this device has it.
 Compute open_compute(DeviceOptions options, const ExperimentOptions& run, ProcessGroup& group);
 

@@ -16,7 +16,7 @@ inline constexpr const char* kNcclModule = "libgyrus_nccl.so";
 // The GPUs that this process can see.
 inline constexpr const char* kCountGpusEntry = "gyrus_count_gpus";
 using CountGpus = int();
-// Every member calls it, with its own GPU.
+// Every rank calls it, with its own GPU.
 inline constexpr const char* kOpenNcclEntry = "gyrus_open_nccl";
 using OpenNccl = Averager*(ProcessGroup& group, Device& gpu);
 

@@ -23,7 +23,7 @@ void check(int status, std::string_view action) {
   throw Error("MPI failed to {}: {}", action, reason);
 }
 
-// MPI's own waits spin. Followers wait for minutes while the leader scores, and should leave it the cores.
+// MPI's own waits spin. The other ranks wait for minutes while rank 0 scores, and should leave it the cores.
 void wait_patiently(MPI_Request request, std::string_view action) {
   const Stopwatch clock;
   for (int done = 0;;) {
@@ -127,7 +127,7 @@ class MpiProcessGroup : public ProcessGroup {
 
   void leave(int status) override {
     if (status != 0) MPI_Abort(MPI_COMM_WORLD, status);
-    wait_for_all();  // the leader may still be writing reports, and may yet fail
+    wait_for_all();  // rank 0 may still be writing reports, and may yet fail
     averager.reset();
     MPI_Finalize();
   }

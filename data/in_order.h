@@ -3,7 +3,7 @@
 #include <exception>
 #include <functional>
 
-// Tasks that run side by side, and yet show themselves as if they had run one after another.
+// Runs tasks in parallel, while their messages and files appear in the order of the tasks.
 namespace gyrus {
 
 // Something that a user can see, such as a message or a file getting its name.

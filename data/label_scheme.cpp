@@ -53,15 +53,6 @@ std::vector<NamedValues> tidied(const std::vector<NamedValues>& labels) {
   return tidy;
 }
 
-// The names of the regions that hold a class, among those that `other` has too.
-std::set<std::string> shared_names(std::uint8_t label, const LabelScheme& own, const LabelScheme& other) {
-  std::set<std::string> names;
-  for (const Region& region : own.regions) {
-    if (region.has(label) && other.has_region(region.name())) names.insert(region.name());
-  }
-  return names;
-}
-
 }  // namespace
 
 std::vector<int> LabelScheme::values_in(const Region& region) const {
@@ -139,18 +130,25 @@ LabelScheme parse_labels(std::string_view text) {
 
 void translate_labels(std::span<std::uint8_t> labels, const LabelScheme& from, const LabelScheme& to) {
   if (from == to || (from.is_tumour && to.is_tumour)) return;
-  // Of the classes in all of those regions, the one that lies in the fewest others.
+  // Each class goes to one of `to` that lies in its innermost region, and differs least in the others.
   std::array<std::uint8_t, 256> translated{};
   for (int label = 0; label < 256; ++label) {
-    const std::set<std::string> wanted = shared_names(label, from, to);
-    std::size_t fewest = wanted.empty() ? 0 : SIZE_MAX;
-    for (int value = 1; value < 256 && fewest > wanted.size(); ++value) {
-      const std::uint8_t candidate = to.decode(value).value_or(0);
-      const std::set<std::string> names = shared_names(candidate, to, from);
-      if (names.size() >= fewest || !std::ranges::includes(names, wanted)) continue;
-      fewest = names.size();
-      translated[label] = candidate;
+    const Region* innermost = nullptr;
+    for (const Region& region : from.regions) {
+      const bool is_inner = innermost == nullptr || region.classes().size() < innermost->classes().size();
+      if (region.has(label) && to.has_region(region.name()) && is_inner) innermost = &region;
     }
+    if (innermost == nullptr) continue;
+    const auto differences = [&](std::uint8_t candidate) {
+      return std::ranges::count_if(from.regions, [&](const Region& region) {
+        const Region* const namesake = find_region(to.regions, region.name());
+        return namesake != nullptr && namesake->has(candidate) != region.has(label);
+      });
+    };
+    std::vector<std::uint8_t> candidates;
+    for (const int value : to.values_in(*find_region(to.regions, innermost->name())))
+      candidates.push_back(*to.decode(value));
+    translated[label] = std::ranges::min(candidates, {}, differences);
   }
   for (std::uint8_t& label : labels) label = translated[label];
 }

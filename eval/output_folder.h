@@ -15,8 +15,9 @@
 namespace gyrus {
 
 // A folder in which a command replaces and removes only what it wrote itself. A hidden ledger holds each such
-// file's size and checksum, so a file that the user has since changed is the user's. A file enters the ledger
-// before it gets its name, so this holds wherever the process is killed. Names are relative to the folder.
+// file's size and checksum, so a file that the user has since changed is the user's. A file is written under
+// a temporary name, entered in the ledger, and only then renamed, so the ledger is right wherever the process
+// is killed. Names are relative to the folder.
 class OutputFolder {
  public:
   // Refuses, leaving the folder as it was, if one of `names` is somebody else's or another process has it.

@@ -99,6 +99,7 @@ void parse_format_2(const OrderedJson& json, ModelSpec& spec) {
   spec.task = parse_task(json.at("task"));
   spec.has_explicit_scheme = json.at("explicit_labels");
   spec.least_peak_logit = json.value("least_peak_logit", 0.0F);
+  spec.data_channels = json.value("data_channels", spec.task.preprocessing.channel_names());
   spec.is_sided = json.value("sided", false);
   spec.smallest_lesion_mm3 = json.at("smallest_lesion_mm3");
   for (const std::string hash : json.at("seen")) spec.seen.insert(std::strtoull(hash.c_str(), nullptr, 16));
@@ -161,6 +162,7 @@ std::string describe_as_json(const ModelSpec& spec) {
                     {"resnet_variant", name_of(spec.plan.variant)},
                     {"input_scale", spec.input_scale},
                     {"task", describe(spec.task)},
+                    {"data_channels", spec.data_channels},
                     {"explicit_labels", spec.has_explicit_scheme},
                     {"spacing", spec.task.preprocessing.spacing.value()},
                     {"takes_grade", spec.takes_grade},

@@ -19,7 +19,8 @@ struct ModelSpec {
   const Architecture* architecture = nullptr;
   NetworkPlan plan;
   Task task;
-  float input_scale = 1;  // from z-scores to the range that the weights expect
+  std::vector<std::string> data_channels;  // all that its training data had, in the order of their numbers
+  float input_scale = 1;                   // from z-scores to the range that the weights expect
 
   bool takes_grade = false;            // as a constant input channel
   Grade only_grade = Grade::kUnknown;  // if it was trained on one grade alone

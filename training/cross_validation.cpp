@@ -30,8 +30,7 @@ class CrossValidation : public Protocol {
     if (budget.steps > 0) return budget.steps;
     const TrainingJob job = job_for(cohort_.folds[0]);
     const std::vector<Example> examples = cohort_.examples(job.train);
-    if (budget.minutes == 0)
-      return static_cast<int>(std::ceil(budget.passes * steps_per_pass(experiment_.recipe, examples)));
+    if (budget.minutes == 0) return steps_for_passes(budget.passes, experiment_.recipe, examples);
 
     // A short trial will do, since each fold then keeps to its time by the clock.
     const Pace pace = experiment_.measure_pace(2);

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/stopwatch.h"
-#include "training/inputs.h"
 #include "training/protocol.h"
 #include "training/run/run_folder.h"
-#include "training/step_memory.h"
+#include "training/setup/inputs.h"
+#include "training/setup/step_memory.h"
 #include "training/trainer.h"
 
 namespace gyrus {
@@ -35,7 +35,7 @@ class Experiment {
 
   // Trains for a moment on a copy of the starting model.
   Pace measure_pace(double most_seconds = 30) const;
-  // The same work in steps, which needs no trial.
+  // What segmenting one scan costs, counted in training steps. This needs no trial.
   double steps_per_scan() const;
   // For the next of `folds_left` folds, if it is to keep to --minutes by the clock.
   std::optional<TimeBudget> budget_for_a_fold(int folds_left, int planned_steps, double closing_scans) const;
@@ -53,8 +53,8 @@ class Experiment {
   // Whether some job has finished the model of that folder. If not, and this `is_final`, warns of the gap.
   // If it `is_final`, refuses a model that is damaged.
   static bool has_results(const Path& model_folder, bool is_final);
-  // Says so if it is. A damaged model is not, and is made again from its checkpoint. Nor is one whose other
-  // results are not `whole`. Every member of the process group must ask.
+  // Whether the folder's model need not be trained, which is then logged. A damaged model is made again from
+  // its checkpoint, and so is one whose other results are not `whole`. Every rank must ask.
   bool is_finished(const Path& model_folder, const std::function<bool()>& whole = {}) const;
 
   // The model with these cases recorded as seen, and with the post-processing that suits their lesions.

@@ -5,8 +5,8 @@
 
 #include "eval/prediction/segmenter.h"
 #include "nn/compute.h"
-#include "training/recipe.h"
 #include "training/run/training_run.h"
+#include "training/setup/recipe.h"
 
 namespace gyrus {
 
@@ -44,7 +44,7 @@ class Stage {
 // Called with the share of a phase that is done.
 using Milestone = std::function<void(double progress)>;
 
-// A model while it learns.
+// A model while it learns: its network, its weights on the device, and its recipe.
 class Trainer {
  public:
   Trainer(const Model& start, const Compute& compute, const Recipe& recipe);
@@ -61,8 +61,8 @@ class Trainer {
   Stage pixel_stage(std::span<const Example> examples, int round = 0,
                     Placement placement = Placement::kWhereTheyFit) const;
 
-  // One phase, which warms up and decays over `steps`. Calls `reach` at that many even intervals, the end
-  // included.
+  // Trains for `steps`, with a rate that warms up and then decays along a cosine. Calls `reach` at that many
+  // even intervals, the end included.
   void anneal(const Stage& stage, const std::string& name, int steps, TrainingRun& training_run,
               int milestones = 0, const Milestone& reach = {});
 

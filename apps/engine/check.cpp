@@ -61,7 +61,7 @@ void check_op_cases(Findings& findings, Device& device, const std::vector<DType>
 
 // One network of each family.
 void check_steps(Findings& findings, const Compute& compute) {
-  for (const char* name : {"compact", "multiscale"}) {
+  for (const char* name : {"compact", "unet3d", "multiscale"}) {
     const std::string verdict = findings.judge(name, compute.precision, [&] {
       const StepAgreement agreement = compare_step_with_cpu(find_workload(name), compute);
       return std::pair(agreement.passed(), fmt::format("(at worst, {})", agreement.text()));

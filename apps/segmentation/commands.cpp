@@ -86,7 +86,8 @@ int evaluate(CommandLine& line) {
   line.option("--labels", line.parsed(options.labels, parse_labels), kLabelsHelp);
   line.option("--prediction-labels", line.parsed(options.prediction_labels, parse_labels),
               "The same for masks that another program wrote");
-  line.option("--controls", options.controls, "The cases in this text file have no tumour, and need no mask");
+  line.option("--controls", options.controls,
+              "The cases in this text file have nothing to mark, and need no mask");
   line.option("--challenge", options.challenge,
               "Whose lesion-wise rules to use, such as metastases; by default the names say");
   return finish(line, options, run_evaluate);

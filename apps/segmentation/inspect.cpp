@@ -110,9 +110,8 @@ void draw_range_ends(const Path& out, const Case& scan_case, const CaseImages& b
     const int number = slice + notes.base;
     const int z = (slice - to_counted->start[2]) * to_counted->step[2];
     if (z < 0 || z >= box.size[2]) {
-      findings.warnings.push_back(
-          fmt::format("{}: case {}, slice {}: has no brain, so there is no picture of it",
-                      notes.table.string(), scan_case.id, number));
+      findings.warnings.push_back(fmt::format("{}: case {}, slice {}: is empty, so there is no picture of it",
+                                              notes.table.string(), scan_case.id, number));
       return;
     }
     std::vector<Overlay> overlays{{fmt::format("slice {}", number), {}}};

@@ -5,20 +5,19 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "eval/prediction/case_workers.h"
-#include "eval/prediction/prediction_folder.h"
+#include "eval/prediction/output/prediction_folder.h"
 
 namespace gyrus {
 namespace {
 
 constexpr const char* kNoEnhancing = "enhancing tumour is left out, because the model has no T1ce";
 
-Dataset open_input(const PredictOptions& options, const std::vector<std::string>& wanted,
-                   std::vector<Case>& every_case) {
+Dataset open_input(const PredictOptions& options, const ChannelHints& hints, std::vector<Case>& every_case) {
   ByChannel<Path> files = options.loose_files;
   std::erase_if(files, [](const auto& entry) { return entry.second.empty(); });
   if (files.empty() == options.data.empty())
     throw InputError("give either DATA, or files with --flair, --t1, --t1ce and --t2");
-  Dataset data = files.empty() ? open_dataset(options.data, wanted) : loose_files(files);
+  Dataset data = files.empty() ? open_dataset(options.data, hints) : loose_files(files);
   every_case = data.cases;
   if (!options.cases.empty()) select_cases(data, options.cases);
   if (!options.grade.empty()) {
@@ -90,7 +89,7 @@ int run_predict(const PredictOptions& options) {
   const Compute compute = open_compute(options.device);
   Ensemble ensemble(options.models, compute);
   std::vector<Case> every_case;
-  Dataset data = open_input(options, ensemble.own_channels(), every_case);
+  Dataset data = open_input(options, ensemble.channel_hints(), every_case);
   PredictionFolder folder = open_output(options, data, ensemble, compute.precision);
   inform("Labels:  {}", folder.asked().scheme.text());
   if (ensemble.leaves_out_enhancing()) warn("{}", kNoEnhancing);

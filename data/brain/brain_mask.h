@@ -21,8 +21,8 @@ Foreground enclosed(const Brightness& brightness, int least);
 Foreground find_brain(const Brightness& brightness, Normalisation normalisation);
 
 // The box grown so that on each axis its ends lie a multiple of `period` voxels from the brain's centre. A
-// network that pools answers a little differently when its image moves by one voxel. The centre, unlike the
-// box, stays put when the rim changes.
+// network that pools answers a little differently when its image moves by one voxel. Tying the box to the
+// centre keeps the pooling grid in place when the brain's edge changes.
 Box box_in_step(const Foreground& brain, const Index3& period);
 
 // Whether it is larger than any brain, or has a scalp: a bright layer outside a dark one.

@@ -62,7 +62,7 @@ class KeyMaker {
 };
 
 void add_slice_notes(KeyMaker& maker, const SliceNotes& notes) {
-  maker.add("slices", notes.base, notes.tumour.has_value());
+  maker.add("slices", notes.base, notes.tumour.has_value(), notes.trusts_mask);
   for (const SliceRange& range : notes.tumour.value_or(std::vector<SliceRange>()))
     maker.add("tumour", range.first, range.last);
   for (const SliceRange& range : notes.drawn) maker.add("drawn", range.first, range.last);

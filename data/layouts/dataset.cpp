@@ -66,25 +66,32 @@ std::string_view name(Layout layout) {
                     "BIDS"}[static_cast<int>(layout)];
 }
 
-Dataset open_dataset(const Path& path, Findings& findings, const WantedChannels& channels) {
+Dataset open_dataset(const Path& path, Findings& findings, const ChannelHints& hints) {
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) {
-    std::optional<Dataset> data = read_decathlon(path, channels, findings);
+    std::optional<Dataset> data = read_decathlon(path, hints, findings);
+    if (!data && hints.is_complete) data = read_unnamed_images(path, hints.names, findings);
     if (!data) data = read_bids(path, findings);
-    return finish(data ? std::move(*data) : read_case_folders(path, channels, findings), path, findings);
+    return finish(data ? std::move(*data) : read_case_folders(path, hints, findings), path, findings);
   }
   if (error) throw InputError("{}: cannot be read: {}", path.string(), error.message());
   if (!nifti_stem(path).empty()) {
-    if (channels && channels->size() == 1) return loose_files({{channels->front(), path}});
+    if (hints.is_complete)
+      return finish(read_unnamed_images(path, hints.names, findings).value(), path, findings);
     throw InputError("{}: is one image. Name a data set's folder, a case's folder or a CSV of paths",
                      path.string());
   }
-  return finish(read_path_table(path, findings), path, findings);
+  Dataset table = read_path_table(path, findings);
+  for (Case& scan_case : table.cases) {
+    if (hints.is_complete && hints.names.size() == 1 && scan_case.images.size() == 1)
+      scan_case.images = {{hints.names[0], scan_case.images.begin()->second}};
+  }
+  return finish(std::move(table), path, findings);
 }
 
-Dataset open_dataset(const Path& path, const WantedChannels& channels) {
+Dataset open_dataset(const Path& path, const ChannelHints& hints) {
   Findings findings;
-  Dataset data = open_dataset(path, findings, channels);
+  Dataset data = open_dataset(path, findings, hints);
   findings.raise();
   return data;
 }

@@ -22,7 +22,8 @@ struct ImageFile {
   Path path;
   int frame = 0;   // which volume of a 4D file
   int frames = 1;  // how many the file must hold
-  // Such as a second file for the same modality. Raised when it is loaded, so that a batch goes on.
+  // Such as a second file for the same channel. They are reported when this case is loaded, so that the other
+  // cases can still be processed.
   std::vector<std::string> problems;
   std::shared_ptr<const Image> in_memory{};  // if set, the path is only its name
 
@@ -40,10 +41,11 @@ struct SliceNotes {
   std::optional<std::vector<SliceRange>> tumour;  // if given, every other slice is clear
   std::vector<SliceRange> drawn;                  // if any, only these slices of the mask were contoured
   Path table;
-  int base = 0;  // what the table calls the first slice
+  int base = 0;              // what the table calls the first slice
+  bool trusts_mask = false;  // however many of its slices the table contradicts, as in a run of format 1
 };
 
-// Hashes of images: see ImageHash.
+// What identifies a case whatever it is called: the hashes of its images (see ImageHash).
 using Content = std::set<std::uint64_t>;
 
 bool share_an_image(const Content& a, const Content& b);
@@ -81,13 +83,18 @@ struct Dataset {
   bool synthetic = false;      // made by `phantom`
 };
 
-// The channels to look for, beside the four MRI sequences. Nothing: the files' names show which there are.
-using WantedChannels = std::optional<std::vector<std::string>>;
+// What is known of a data set's channels before it is opened.
+struct ChannelHints {
+  std::vector<std::string> names;  // to look for, beside the four MRI sequences
+  // They are all that a model's training data had, in its order. So files that name no channel are matched by
+  // their numbers or frames. Otherwise the files' names may show further channels.
+  bool is_complete = false;
+};
 
 // A data set's folder, one case's folder or a table of paths. Images and masks are both optional.
-Dataset open_dataset(const Path& path, const WantedChannels& channels = {});
+Dataset open_dataset(const Path& path, const ChannelHints& hints = {});
 // The same, but it goes on past problems such as a repeated name, and logs nothing.
-Dataset open_dataset(const Path& path, Findings& findings, const WantedChannels& channels = {});
+Dataset open_dataset(const Path& path, Findings& findings, const ChannelHints& hints = {});
 // One case from files that the user names one by one.
 Dataset loose_files(const ByChannel<Path>& images);
 

@@ -94,8 +94,8 @@ const Edition& edition_of(const Dataset& data) {
 LabelScheme mask_scheme(const Dataset& data, Findings& findings) {
   const std::string source = data.source.string();
   if (!data.scheme_problem.empty()) {
-    throw InputError("{}: {}. Add --labels, such as --labels {}", source, data.scheme_problem,
-                     brats2023_scheme().text());
+    throw InputError("{}: {}. Add --labels, such as --labels {} or liver=1,spleen=2", source,
+                     data.scheme_problem, brats2023_scheme().text());
   }
   if (data.scheme) return data.layout == Layout::kDecathlon ? *data.scheme : brats_scheme(data, findings);
 
@@ -106,8 +106,9 @@ LabelScheme mask_scheme(const Dataset& data, Findings& findings) {
   if (seen.none() || seen == values_of({1}) || seen == values_of({1, 2, 4})) {
     LabelScheme scheme = seen[4] ? brats2018_scheme() : parse_labels("whole=1");
     if (seen.any())
-      findings.warnings.push_back(
-          fmt::format("{}: its masks are read as {}; --labels says otherwise", source, scheme.text()));
+      findings.warnings.push_back(fmt::format(
+          "{}: its masks are read as a brain tumour's, {}; --labels says otherwise, such as prostate=1",
+          source, scheme.text()));
     return scheme;
   }
   throw InputError(

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "data/images/nifti.h"
+#include "data/images/mask.h"
 #include "data/layouts/case_names.h"
 #include "data/layouts/layouts.h"
 #include "data/tables/spreadsheet.h"
@@ -79,7 +79,7 @@ Found cases_in(const Path& folder, const std::vector<Path>& images,
       std::ranges::count_if(prefixes_by_role, [](const auto& role) { return role.second.size() > 1; });
   const bool holds_several = 2 * repeated_roles > std::ssize(prefixes_by_role) && !by_prefix.contains("") &&
                              !by_prefix.contains(folder_name);
-  if (holds_several || (by_prefix.size() == 1 && files[0].role.is_prefix_the_case)) {
+  if (holds_several) {
     for (const auto& [prefix, group] : by_prefix) add_case(found, prefix, folder, group);
   } else {
     add_case(found, name_case(folder, by_prefix.size() == 1 ? by_prefix.begin()->first : ""), folder, files);
@@ -120,16 +120,17 @@ Found search(const Path& folder, std::vector<Path> above, const std::vector<std:
 
 // The names of the user's own that most cases' images have: "ct" for case01_ct.nii.gz or ct.nii.gz.
 std::vector<std::string> discover_channels(const Found& found) {
-  std::map<Path, std::vector<std::string>> stems;  // by folder
+  std::map<Path, std::vector<Path>> files;  // by folder
   for (const Path file : found.left_out) {
-    if (!nifti_stem(file).empty()) stems[file.parent_path() / ""].push_back(nifti_stem(file));
+    if (!nifti_stem(file).empty()) files[file.parent_path() / ""].push_back(file);
   }
   std::map<Path, int> cases_in_folder;
   for (const Case& scan_case : found.cases) ++cases_in_folder[scan_case.source];
-  ByChannel<std::size_t> counts;
+  ByChannel<std::vector<Path>> examples;
   for (const Case& scan_case : found.cases) {
     const std::string prefix = scan_case.mask ? role_of(*scan_case.mask).value().prefix : "";
-    for (std::string name : stems[scan_case.source / ""]) {
+    for (const Path& file : files[scan_case.source / ""]) {
+      std::string name = nifti_stem(file);
       const auto is_named_after = [&](const std::string& start) {
         return !start.empty() && name.starts_with(start) && keyword(name.substr(start.size(), 1)).empty();
       };
@@ -138,12 +139,16 @@ std::vector<std::string> discover_channels(const Found& found) {
       } else if (cases_in_folder[scan_case.source] > 1) {
         continue;  // it is another case's
       }
-      if (!suggests_labels(name)) ++counts[name.empty() ? "image" : name];
+      if (!suggests_labels(name)) examples[name.empty() ? kPlainImage : name].push_back(file);
     }
   }
   std::vector<std::string> channels;
-  for (const auto& [name, count] : counts) {
-    if (2 * count > found.cases.size()) channels.push_back(name);
+  for (const auto& [name, images] : examples) {
+    // A second outline, such as liver.nii.gz, would give the network the answer.
+    const auto is_mask = [&, &first = images[0]] {
+      return survey_mask_values({first}, [](const auto&) { return false; }).any();
+    };
+    if (2 * images.size() > found.cases.size() && !is_mask()) channels.push_back(name);
   }
   return channels;
 }
@@ -200,9 +205,10 @@ void read_name_mapping(const Path& path, std::vector<Case>& cases, Findings& fin
 
 }  // namespace
 
-Dataset read_case_folders(const Path& root, const WantedChannels& channels, Findings& findings) {
-  Found found = search(root, {}, channels.value_or(std::vector<std::string>()), findings);
-  if (const auto own = channels ? std::vector<std::string>() : discover_channels(found); !own.empty()) {
+Dataset read_case_folders(const Path& root, const ChannelHints& hints, Findings& findings) {
+  Found found = search(root, {}, hints.names, findings);
+  if (auto own = hints.is_complete ? std::vector<std::string>() : discover_channels(found); !own.empty()) {
+    own.insert(own.end(), hints.names.begin(), hints.names.end());
     Findings repeated;
     found = search(root, {}, own, repeated);
   }
@@ -211,7 +217,7 @@ Dataset read_case_folders(const Path& root, const WantedChannels& channels, Find
     throw InputError(
         "{}: holds no case. A case is a folder of NIfTI files whose names end in {} "
         "or seg; list other names in a CSV of paths",
-        root.string(), channels && !channels->empty() ? join(*channels, ", ") : "flair, t1, t1ce, t2");
+        root.string(), !hints.names.empty() ? join(hints.names, ", ") : "flair, t1, t1ce, t2");
   }
   if (!found.left_out.empty()) {
     findings.warnings.push_back("left out, as no case's modality or mask: " + join_few(found.left_out));

@@ -104,21 +104,23 @@ void paint_regions(std::vector<NamedValues>& titles, const std::vector<int>& ord
 }
 
 bool is_of_brain_tumours(const std::vector<NamedValues>& titles, const std::vector<std::string>& channels) {
-  int majority = 0;
-  bool names_a_part = false;
+  int known = 0, others = 0;
+  bool names_a_part = false;  // that only a brain tumour has
   for (const NamedValues& title : titles) {
     const std::string_view name = label_name(title.name);
     if (name == "unlabelled") continue;
-    // Of the names in doubt, these are still about a tumour's parts.
     const auto has = [&](const char* part) { return keyword(title.name).find(part) != std::string::npos; };
-    const bool is_in_doubt = name.empty() && std::ranges::any_of(std::array{"enhanc", "edema", "necro"}, has);
-    majority += name.empty() && !is_in_doubt ? -1 : 1;
-    names_a_part = names_a_part || name != "whole";
+    const bool is_part = name == "oedema" || name == "enhancing" || name == "non-enhancing" ||
+                         std::ranges::any_of(std::array{"enhanc", "edema", "necro"}, has);
+    const bool is_whole_organ =
+        has("whole") && keyword(title.name) != "whole" && !has("tumo") && !has("lesion");
+    ++(is_part || (!name.empty() && !is_whole_organ) ? known : others);
+    names_a_part = names_a_part || is_part;
   }
+  if (names_a_part) return has_modality(channels) && known > others;
   // A plain "lesion" is a brain tumour only if every channel is one of its sequences.
-  const bool all_fit =
-      std::ranges::all_of(channels, [](const std::string& it) { return has_modality({it}); });
-  return majority > 0 && has_modality(channels) && (names_a_part || all_fit);
+  return others == 0 &&
+         std::ranges::all_of(channels, [](const std::string& it) { return has_modality({it}); });
 }
 
 LabelScheme under_own_names(std::vector<NamedValues> titles, const Path& path) {

@@ -76,14 +76,6 @@ bool suggests_labels(std::string_view name) {
          std::ranges::any_of(split(name, kSeparators), is_word);
 }
 
-std::optional<std::pair<std::string, int>> split_channel_number(const std::string& stem) {
-  constexpr std::size_t kSuffix = 5;
-  if (stem.size() <= kSuffix || stem.substr(stem.size() - kSuffix, 3) != "_00") return std::nullopt;
-  const std::optional<int> number = parse_integer(stem.substr(stem.size() - 2));
-  if (!number) return std::nullopt;
-  return std::pair(stem.substr(0, stem.size() - kSuffix), *number);
-}
-
 std::optional<FileRole> role_of(const Path& file, const std::vector<std::string>& own_channels) {
   const std::string stem = nifti_stem(file);
   // The longest ending first, so that "dwi_b0" is not taken for a channel "b0".
@@ -95,12 +87,8 @@ std::optional<FileRole> role_of(const Path& file, const std::vector<std::string>
     }
   }
   if (std::optional<FileRole> role = standard_role(file)) return role;
-  const auto numbered = split_channel_number(stem);
-  if (numbered && numbered->second < std::ssize(own_channels) &&
-      (own_channels.size() > 1 || stem.ends_with("0000")))
-    return FileRole{own_channels[numbered->second], numbered->first, true};
-  if (own_channels.size() != 1 || suggests_labels(stem)) return std::nullopt;
-  return FileRole{own_channels[0], stem, stem.find_first_of("0123456789") != std::string::npos};
+  const bool is_plain = own_channels.size() == 1 && own_channels[0] == kPlainImage && !suggests_labels(stem);
+  return is_plain ? std::optional(FileRole{kPlainImage, stem}) : std::nullopt;
 }
 
 void add_file(Case& scan_case, const std::optional<std::string>& modality, const ImageFile& file) {

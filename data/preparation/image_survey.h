@@ -9,8 +9,8 @@
 
 namespace gyrus {
 
-// Knows an image by its voxels, whatever its file's name, compression, type and axis order. Each hash is of
-// the values that are not zero and of where they lie. Both are 0 for no image.
+// Identifies an image by its voxels, whatever its file's name, compression, type and axis order. Each hash is
+// of the values that are not zero and of where they lie. Both are 0 for no image.
 struct ImageHash {
   std::uint64_t in_world = 0;  // padding and cropping leave it alone
   std::uint64_t in_grid = 0;   // a new origin leaves it alone

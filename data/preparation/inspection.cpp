@@ -14,7 +14,8 @@
 namespace gyrus {
 namespace {
 
-// A brain's are all four sequences in BraTS, else those that any case has. None where there are only masks.
+// The channels that every case must have: all four sequences in BraTS, else any that occurs. None where there
+// are only masks.
 Preprocessing expected_input(const Dataset& data, const std::optional<LabelScheme>& scheme,
                              std::vector<std::string> channels, Findings& findings) {
   const std::optional<LabelScheme>& labels = scheme ? scheme : data.scheme;
@@ -83,8 +84,7 @@ ImageSummary summarise_image(const Path& path) {
 Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor& visit) {
   Inspection inspection;
   Findings& findings = inspection.findings;
-  const WantedChannels wanted = settings.channels.empty() ? WantedChannels() : settings.channels;
-  Dataset& data = inspection.data = open_dataset(settings.path, findings, wanted);
+  Dataset& data = inspection.data = open_dataset(settings.path, findings, {settings.channels});
   inspection.scheme = settings.labels;
   if (!settings.labels && std::ranges::any_of(data.cases, &Case::has_mask))
     findings.attempt([&] { inspection.scheme = mask_scheme(data, findings); });

@@ -48,7 +48,8 @@ Grid model_grid(const Grid& box, const Preprocessing& preprocessing, const std::
   return scaled_grid(box, ratios);
 }
 
-// Interleaves the channels, and marks the brain. Where one modality is zero inside it, that gets its mean.
+// Normalises slice z and interleaves its channels as (y, x, channel). A voxel is kInside if any channel is
+// not zero. A zero stays zero, which after a z-score is the mean.
 GYRUS_WIDE_VECTORS void pack_slice(const std::vector<Volume<float>>& channels,
                                    const std::vector<Normaliser>& normalisers, int z,
                                    std::span<std::int16_t> voxels, Mask& mask) {
@@ -133,7 +134,7 @@ Content Scan::content() const {
   return all;
 }
 
-// The same CRC, had it started from the grade.
+// Equal to the CRC of the same bytes with the grade as its starting value, without reading them again.
 std::uint32_t Scan::fingerprint(Grade grade) const {
   return crc32_combine(static_cast<std::uint32_t>(grade), checksum, bytes() + slices.size());
 }

@@ -46,11 +46,12 @@ struct Scan {
   Grid grid() const { return {size, to_world}; }
   std::size_t bytes() const { return voxels.size_bytes() + labels.size_bytes(); }
   Content content() const;
-  // Holds other labels or voxels as this scan holds its own, so that those of a mapped scan take no memory
-  // either.
+  // Stores other labels or voxels where this scan stores its own: in memory or, with a cache, in a mapped
+  // file.
   template <class T>
   SharedArray<T> keep(std::vector<T> values) const;
-  // Of all that training sees, so that a case saved again in another form has not changed.
+  // A checksum of the voxels, the labels and the grade. Saving a case again in another file format does not
+  // change it.
   std::uint32_t fingerprint(Grade grade) const;
 };
 

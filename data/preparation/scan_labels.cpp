@@ -19,7 +19,8 @@ struct ResampledSlice {
   float known_weight = 0;
 };
 
-// A slice takes the most telling label that fills half of it, or half of a source slice within it.
+// A new slice is drawn, has foreground or is clear, in that order of preference, if slices of that kind fill
+// half of it or half of one source slice within it.
 ResampledSlice resample_slice(const std::vector<SliceLabel>& slices, const Taps& taps, double ratio) {
   std::array<float, 4> weights{};
   const auto weight_of = [&](SliceLabel label) -> float& { return weights[static_cast<int>(label)]; };
@@ -107,7 +108,7 @@ ScanLabels resample_labels(const SourceLabels& source, const Grid& box, const Gr
   const AxisMap to_source = match_voxels(box, source.grid).value();
   std::vector<SliceLabel> cropped(box.size[2]);
   for (int z = 0; z < box.size[2]; ++z) {
-    // The box may reach a little past the image, where there is no tumour.
+    // The box may reach a little past the image, where there is only background.
     const int own = to_source.start[2] + to_source.step[2] * z;
     const int nearest = std::clamp<int>(own, 0, std::ssize(source.slices) - 1);
     cropped[z] = own == nearest || source.slices[nearest] == SliceLabel::kUnknown ? source.slices[nearest]

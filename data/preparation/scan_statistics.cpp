@@ -10,11 +10,10 @@ namespace {
 
 using ByClass = std::array<double, 256>;
 
-// How far each class's centre lies to the right of the foreground's, as a share of the scan's width. NaN for
+// How far each class's centre lies to the right of the scan's, as a share of the scan's width. NaN for
 // a class that it lacks.
 ByClass offsets_of(const Scan& scan) {
   ByClass sums{}, counts{};
-  double sum = 0, count = 0;
   for (std::size_t first = 0; first < scan.labels.size(); first += scan.size[0]) {
     const LabelView row = scan.labels.subspan(first, scan.size[0]);
     if (is_background(row)) continue;
@@ -22,11 +21,10 @@ ByClass offsets_of(const Scan& scan) {
       if (!is_foreground(row[x])) continue;
       sums[class_of(row[x])] += x;
       ++counts[class_of(row[x])];
-      sum += x;
-      ++count;
     }
   }
-  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = (sums[i] / counts[i] - sum / count) / scan.size[0];
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    sums[i] = (sums[i] / counts[i] - (scan.size[0] - 1) / 2.0) / scan.size[0];
   return sums;
 }
 

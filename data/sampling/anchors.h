@@ -40,7 +40,7 @@ struct PoolPair {
 
 // Whole slices whose voxels are known, with foreground and without.
 PoolPair drawn_slices(std::span<const Example> examples, const Framing& framing);
-// Axial slices by their labels alone. Tumour slices ask for `top_k` cells.
+// Axial slices by their labels alone. Those with foreground ask for `top_k` cells.
 PoolPair labelled_slices(std::span<const Example> examples, const Framing& framing, int top_k);
 // Crops in every plane, centred on known foreground and on any known voxel inside. Each example has as many,
 // and a pool has about `most` in all.

@@ -9,7 +9,8 @@
 
 namespace gyrus {
 
-// A scan with the labels that training may see, which can be fewer than the scan's own, or a model's.
+// A scan and the labels that training may see. Weak supervision hides some of the scan's own, or adds some
+// that a model made.
 struct Example {
   const Scan* scan = nullptr;
   Grade grade = Grade::kUnknown;

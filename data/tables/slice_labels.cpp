@@ -133,11 +133,15 @@ void apply_notes(const Case& scan_case, const Grid& grid, std::vector<SliceLabel
   }
   if (!denied.empty())
     findings.problems.push_back(noted.about(denied, "is clear by the table, but its mask has tumour"));
-  if (!unconfirmed.empty()) {
+  // A few such slices are a gap within a range, or a count that is off by one.
+  if (std::ssize(unconfirmed) > std::max<std::ptrdiff_t>(std::ranges::count(labels, SliceLabel::kDrawn), 2) &&
+      !notes.trusts_mask) {
+    findings.problems.push_back(noted.about(unconfirmed,
+                                            "has tumour by the table, but its mask has none, as on most such "
+                                            "slices. If only some are contoured, list those as 'drawn'"));
+  } else if (!unconfirmed.empty()) {
     findings.warnings.push_back(
-        noted.about(unconfirmed,
-                    "has tumour by the table, but the mask, which is used, has none. If it is "
-                    "not contoured, list the slices that are as 'drawn'"));
+        noted.about(unconfirmed, "has tumour by the table, but the mask, which is used, has none"));
   }
   if (!dropped.empty())
     findings.warnings.push_back(noted.about(dropped, "is not listed as drawn, so its contour is not used"));

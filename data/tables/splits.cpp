@@ -21,8 +21,9 @@ struct Patient {
   bool spread = false;
 };
 
-// Shuffled, then put in groups: the spread patients by grade, then the others with the grades reversed, so
-// that dealing them in turn is even for the spread ones and nearly so for each grade.
+// The patients in an order from which they can be dealt to the folds like cards. Those of `spread` come
+// first, by grade, and then the others with the grades reversed. Each fold then gets an even share of the
+// first group, and nearly so of each grade. Within a grade the order is random.
 std::vector<Patient> line_up(const std::vector<Case>& cases, const CaseIndices& among,
                              const CaseIndices& spread, Random random) {
   const std::set<int> marked(spread.begin(), spread.end());

@@ -92,12 +92,10 @@ const ModelSpec& Ensemble::principal() const {
   return (*std::ranges::max_element(runs_, {}, regions_of))[0]->spec();
 }
 
-std::vector<std::string> Ensemble::own_channels() const {
-  const Preprocessing& preprocessing = principal().task.preprocessing;
-  std::vector<std::string> names = preprocessing.channel_names();
-  if (preprocessing.is_of_brains())
-    std::erase_if(names, [](const std::string& it) { return has_modality({it}); });
-  return names;
+ChannelHints Ensemble::channel_hints() const {
+  const ModelSpec& spec = principal();
+  if (spec.task.preprocessing.is_of_brains()) return {spec.task.preprocessing.channel_names()};
+  return {spec.data_channels, true};
 }
 
 std::string Ensemble::identity() const {

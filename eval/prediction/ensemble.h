@@ -44,9 +44,8 @@ class Ensemble {
   // The model with the most regions, whose labels the masks can be written in.
   const ModelSpec& principal() const;
   const LabelScheme& scheme() const { return principal().task.scheme; }
-  // For open_dataset. A brain's sequences are not among them: they are known by their names alone, and never
-  // by their numbers.
-  std::vector<std::string> own_channels() const;
+  // For open_dataset. A brain's sequences are known by their names alone, and never by their numbers.
+  ChannelHints channel_hints() const;
   // Differs whenever a weight does.
   std::string identity() const;
 

@@ -89,7 +89,7 @@ Mask ModelMean::decide(const std::vector<Region>& regions) const {
   }
   Mask mask;
   mask.grid = box_;
-  mask.voxels = decision.take_labels();
+  mask.voxels = decision.labels();
   return mask;
 }
 

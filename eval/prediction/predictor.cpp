@@ -71,7 +71,7 @@ Segmentation Predictor::predict(const std::map<std::string, std::span<const floa
 }
 
 Segmentation Predictor::predict(const std::filesystem::path& case_folder) const {
-  const Dataset data = open_dataset(case_folder, state_->ensemble.own_channels());
+  const Dataset data = open_dataset(case_folder, state_->ensemble.channel_hints());
   if (data.cases.size() != 1)
     throw InputError("{}: holds {} cases. Name the folder of one", case_folder.string(), data.cases.size());
   return state_->predict(data.cases[0]);

@@ -22,8 +22,9 @@ namespace {
 // Each plan has an arena, and an ensemble has plans for each of its models.
 constexpr std::size_t kMostGpuPlans = 8, kLeastFreeBytes = std::size_t{4} << 30;
 
-// On a CPU each thread takes whole slices, so that none waits for another and no data changes cores. A
-// large net's slices would take too much memory for that, and its kernels are long enough to share.
+// A lane is a thread with a plan and memory of its own. On a CPU each takes whole slices, so that none waits
+// for another and no data changes cores. A large net's slices would take too much memory for that, and its
+// kernels are long enough to share.
 int lane_count(const Network& network, const Device& device) {
   return device.is_gpu() || network.architecture().is_large ? 1 : omp_get_max_threads();
 }
@@ -233,7 +234,7 @@ Logits Segmenter::unchecked(const Scan& scan, Grade grade, const SegmentOptions&
 std::vector<std::uint8_t> to_labels(const Scan& scan, const Logits& logits, const ModelSpec& spec) {
   LabelDecision decision(spec.task.targets, std::ssize(scan.labels));
   for (const int target : decision.order()) decision.add(&logits.values[target], spec.task.targets.size());
-  std::vector<std::uint8_t> labels = decision.take_labels();
+  std::vector<std::uint8_t> labels = decision.labels();
   drop_doubtful_mask(labels, scan.grid(),
                      {peak_logit(logits.values, spec.task.targets.size()), spec.least_peak_logit});
   drop_small_components(labels, scan.grid(), spec.smallest_lesion_mm3);

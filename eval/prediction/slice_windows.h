@@ -13,7 +13,7 @@ struct SliceGroup {
   std::vector<op::Anchor> anchors;
 };
 
-// Every slice across `normal` that has any brain, largest first. Each size needs a plan, so a slice shares
+// Every slice across `normal` that shows anything, largest first. Each size needs a plan, so a slice shares
 // the size of larger ones unless a new one saves more than it costs. The windows depend on the scan alone.
 // Their sides are multiples of the network's `size_multiple`.
 std::vector<SliceGroup> slice_windows(const Scan& scan, int normal, int size_multiple = 1);

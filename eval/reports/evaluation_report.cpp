@@ -136,7 +136,7 @@ Report evaluation_report(const Evaluation& evaluation, const ScoringTask& task,
   }
   report.paragraph(
       fmt::format("Patients: {}. Lesions are as in BraTS {}.", evaluation.patients, evaluation.edition.name));
-  if (!evaluation.controls.empty()) report.heading("Cases without tumour").table(controls_table(evaluation));
+  if (!evaluation.controls.empty()) report.heading("Control cases").table(controls_table(evaluation));
   if (evaluation.cases.empty()) return report;
 
   report.heading("Means")

@@ -35,7 +35,8 @@ double hd95(const RunMask& truth, const RunMask& prediction, const Grid& grid) {
                   quantile(nearest_distances(b, a, grid.spacing()), 0.95));
 }
 
-// Sets the lesion-wise scores. It needs the plain HD95.
+// Sets the lesion-wise scores: the mean Dice and HD95 over true lesions and false components. `scores` must
+// already have the plain HD95.
 void score_lesions(const RunMask& truth, const RunMask& prediction, const Grid& grid,
                    const LesionRules& rules, Scores& scores) {
   RunMask reach = truth;

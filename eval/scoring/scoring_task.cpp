@@ -106,6 +106,16 @@ LabelScheme ScoringTask::foreign_scheme(const std::optional<LabelScheme>& labels
 void ScoringTask::choose_regions() {
   // Without any true mask, as when all cases are controls, the truth has no scheme to narrow them.
   const bool has_truth = std::ranges::any_of(data_.cases, &Case::has_mask);
+  // Labels that are only numbered are those that occur, and these masks may lack one that the model marks.
+  const auto is_numbered = [](const LabelScheme& scheme) {
+    return std::ranges::all_of(
+        scheme.labels, [](const NamedValues& it) { return it.name == fmt::format("label{}", it.values[0]); });
+  };
+  if (is_numbered(truth_scheme_) && is_numbered(prediction_scheme_)) {
+    std::vector<NamedValues> labels = prediction_scheme_.labels;
+    labels.insert(labels.end(), truth_scheme_.labels.begin(), truth_scheme_.labels.end());
+    truth_scheme_ = named_scheme(labels);
+  }
   if (!has_truth) truth_scheme_ = prediction_scheme_;
   if (names_of(prediction_scheme_.regions) == std::vector{foreground().name()} &&
       !truth_scheme_.has_region(foreground().name()))
@@ -189,12 +199,12 @@ Path ScoringTask::prediction_of(const Case& scan_case) const {
 Mask ScoringTask::truth_of(const Case& scan_case) const {
   if (!scan_case.mask && is_control(scan_case.id)) return Mask(case_grid(scan_case));
   if (!scan_case.mask) {
-    throw InputError("{}: case {} has no mask. If it has no tumour, list it in --controls",
+    throw InputError("{}: case {} has no mask. If it has nothing to mark, list it in --controls",
                      scan_case.source.string(), scan_case.id);
   }
   Mask truth = read_mask(scan_case, truth_scheme_);
   if (is_control(scan_case.id) && foreground().count(truth.voxels) > 0)
-    throw InputError("{}: has tumour, so its case is no control. Correct --controls",
+    throw InputError("{}: is not empty, so its case is no control. Correct --controls",
                      scan_case.mask->string());
   return truth;
 }

@@ -8,7 +8,7 @@
 
 #include "data/images/mask.h"
 #include "data/layouts/dataset.h"
-#include "eval/prediction/prediction_record.h"
+#include "eval/prediction/output/prediction_record.h"
 #include "eval/scoring/evaluation.h"
 
 namespace gyrus {

@@ -138,7 +138,7 @@ void crop_targets(const op::CropTargets& settings, const Call& call, Launcher& l
   launcher.map(Scalars{targets.shape.with_channels(1)}, [=] GYRUS_BODY(Site<1> at) {
     const op::Crop& crop = crops[kAxes == 3 ? at.n / size.d : at.n];
     const op::VolumeEntry& volume = volumes[crop.anchor.volume];
-    // Each of these is an area, in pixels.
+    // Sums of interpolation weights over the cell: the area, in pixels, that each kind of label covers.
     float* const marked = targets.address(at.pixel, 0);
     float unknown = 0, classless = 0, inside = 0, foreground = 0;
     for (int c = 0; c < channels; ++c) marked[c] = 0;

@@ -1,5 +1,6 @@
 // A 3D U-Net that sets itself up from the data, after nnU-Net (Isensee et al. 2021).
 #include <algorithm>
+#include <cmath>
 
 #include "models/architecture.h"
 
@@ -9,19 +10,22 @@ namespace {
 constexpr int kLeastSide = 4;  // of the coarsest level
 constexpr int kMostLevels = 6;
 
-// Each level halves the axes that are still long enough. An axis of thick slices waits, with a kernel of 1,
-// until the others' voxels have grown to half of its own.
+// Each level halves the axes that are still long enough. An axis whose voxels are at least twice as long as
+// the finest of those is neither halved nor convolved (its kernel is 1) until the others catch up.
 std::vector<UNetLevel> plan_levels(Index3 size, Spacing spacing, bool on_gpu) {
   const int first_width = on_gpu ? 32 : 16, most_width = on_gpu ? 320 : 128;
   std::vector<UNetLevel> levels;
   Index3 stride{1, 1, 1};
   for (int level = 0; level < kMostLevels; ++level) {
-    const auto is_fine = [&](int a) { return spacing[a] < 2 * std::ranges::min(spacing); };
-    const auto taps = [&](int a) { return is_fine(a) ? 3 : 1; };
+    const auto can_halve = [&](int a) { return size[a] >= 2 * kLeastSide; };
+    float finest = INFINITY;
+    for (int a = 0; a < 3; ++a) finest = can_halve(a) ? std::min(finest, spacing[a]) : finest;
+    const auto is_fine = [&](int a) { return spacing[a] < 2 * finest; };
+    const auto taps = [&](int a) { return is_fine(a) && size[a] > 1 ? 3 : 1; };
     levels.push_back({.width = std::min(first_width << level, most_width),
                       .stride = {stride[2], stride[1], stride[0]},
                       .kernel = {taps(2), taps(1), taps(0)}});
-    for (int a = 0; a < 3; ++a) stride[a] = is_fine(a) && size[a] >= 2 * kLeastSide ? 2 : 1;
+    for (int a = 0; a < 3; ++a) stride[a] = is_fine(a) && can_halve(a) ? 2 : 1;
     if (stride == Index3{1, 1, 1}) break;
     for (int a = 0; a < 3; ++a) {
       size[a] /= stride[a];

@@ -82,10 +82,15 @@ TEST_F(AnyTask, EveryNetworkTakesThemAndFineTunesToOtherLabels) {
     SCOPED_TRACE(net);
     go_through(fmt::format("--net {} --steps 1 --batch 2 --crop 16", net));
     EXPECT_THAT(text_of("scores/cases.csv"), HasSubstr("Centre"));
-    run("train organs --out child --from run --steps 1 --batch 2 --crop 16 --modalities adc --labels "
-        "all=1-5");
+    run("train organs --out child --from run --steps 1 --batch 2 --modalities adc --labels all=1-5");
+    // Its one channel is the second of each case.
+    run("predict organs/imagesTr --model child --out described");
+    fs::copy("organs/imagesTr", "bare");
+    run("predict bare --model child --out numbered");
+    EXPECT_EQ(text_of("numbered/organs_0.nii.gz"), text_of("described/organs_0.nii.gz"));
     EXPECT_THAT(names_of(read_model("child/model.h5").spec.task.targets), ElementsAre("all"));
-    for (const char* folder : {"run", "masks", "scores", "child"}) fs::remove_all(folder);
+    for (const char* folder : {"run", "masks", "scores", "child", "described", "bare", "numbered"})
+      fs::remove_all(folder);
   }
 }
 

@@ -1,7 +1,7 @@
 // What the commands make of a case's name, patient and content, and of a run that is not whole.
 #include "apps/distributed.h"
 #include "base/json_file.h"
-#include "eval/prediction/prediction_record.h"
+#include "eval/prediction/output/prediction_record.h"
 #include "tests/apps/process.h"
 #include "tests/apps/workspace.h"
 #include "tests/support/spoilt_images.h"

@@ -5,7 +5,7 @@
 #include "data/tables/text.h"
 #include "tests/apps/process.h"
 #include "tests/apps/workspace.h"
-#include "training/starting_model.h"
+#include "training/setup/starting_model.h"
 #include "training/trainer.h"
 
 namespace gyrus::testing {

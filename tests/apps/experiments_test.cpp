@@ -2,7 +2,7 @@
 
 #include "data/preparation/scan.h"
 #include "data/tables/spreadsheet.h"
-#include "eval/prediction/prediction_folder.h"
+#include "eval/prediction/output/prediction_folder.h"
 #include "models/model.h"
 #include "tests/apps/workspace.h"
 

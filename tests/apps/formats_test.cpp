@@ -1,7 +1,7 @@
 // Files that released versions wrote. The README.md of each format's folder says how.
 #include "data/preparation/scan.h"
 #include "data/tables/spreadsheet.h"
-#include "eval/prediction/prediction_record.h"
+#include "eval/prediction/output/prediction_record.h"
 #include "tests/apps/process.h"
 #include "tests/apps/workspace.h"
 #include "weights/model_file.h"

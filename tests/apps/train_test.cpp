@@ -1,5 +1,5 @@
 #include "base/random.h"
-#include "eval/prediction/prediction_folder.h"
+#include "eval/prediction/output/prediction_folder.h"
 #include "eval/scoring/metrics.h"
 #include "models/model.h"
 #include "tests/apps/workspace.h"

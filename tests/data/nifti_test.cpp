@@ -173,7 +173,7 @@ TEST(Masks, AlignByAffineAndNeverLoseTumour) {
   EXPECT_THAT(refusal([&] {
                 align_mask(placed({0, 2, 5}), grid, "m.nii");
               }),
-              HasSubstr("1 of its tumour voxels"));
+              HasSubstr("1 of its labelled voxels"));
 }
 
 TEST(LabelSchemes, EncodeDecodeAndRoundTrip) {
@@ -192,7 +192,8 @@ TEST(LabelSchemes, EncodeDecodeAndRoundTrip) {
        {"whole=1+2+4", "enhancing=3,core=2,whole=1", "necrosis=1,oedema=2,enhancing=3,ignore=4"}) {
     EXPECT_EQ(parse_labels(text).text(), text);
   }
-  for (const char* text : {"", "whole", "whole=0", "whole=256", "rim=1", "whole=1,core=1", "necrosis=1"}) {
+  for (const char* text :
+       {"", "whole", "whole=0", "whole=256", "necrosis=1,oedema=2,rim=3", "whole=1,core=1", "necrosis=1"}) {
     EXPECT_THAT(refusal([&] { parse_labels(text); }), HasSubstr("Write them as")) << text;
   }
 }

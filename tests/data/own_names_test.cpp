@@ -14,7 +14,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 // Writes each file for the cases p1 and p2, which stand for "#", and says what is found.
-std::string found_in(const std::vector<std::string>& files, const WantedChannels& wanted = {}) {
+std::string found_in(const std::vector<std::string>& files, const ChannelHints& hints = {}) {
   const ScratchFolder folder;
   for (const char* id : {"p1", "p2"}) {
     for (std::string file : files) {
@@ -24,7 +24,7 @@ std::string found_in(const std::vector<std::string>& files, const WantedChannels
   }
   Findings findings;
   std::vector<std::string> cases;
-  for (const Case& scan_case : open_dataset(folder.path(), findings, wanted).cases) {
+  for (const Case& scan_case : open_dataset(folder.path(), findings, hints).cases) {
     cases.push_back(scan_case.id);
     for (const auto& entry : scan_case.images) cases.back() += " " + entry.first;
     if (scan_case.mask) cases.back() += " mask";
@@ -37,16 +37,20 @@ TEST(OwnNames, AreFoundInFolders) {
   EXPECT_EQ(found_in({"#/#_t2", "#/#_dwi_b0", "#/#_seg"}), "p1 t2 dwi_b0 mask; p2 t2 dwi_b0 mask");
   EXPECT_EQ(found_in({"#_ct", "#_seg"}), "p1 ct mask; p2 ct mask");
   EXPECT_EQ(found_in({"#", "#_seg"}), "p1 image mask; p2 image mask");
+  EXPECT_EQ(found_in({"images/#", "masks/#_mask"}), "p1 image mask; p2 image mask");
   EXPECT_EQ(found_in({"images/#", "labels/#"}), "p1 image mask; p2 image mask");
   EXPECT_EQ(found_in({"#/ct", "#/seg", "#/liver_mask_rater2", "#/prediction"}), "p1 ct mask; p2 ct mask")
       << "labels never become an input";
 }
 
 TEST(OwnNames, OfAModelFindItsImages) {
-  const std::vector<std::string> two{"PET", "ct"};
+  const ChannelHints two{{"PET", "ct"}, true}, one{{"ct"}, true};
   EXPECT_EQ(found_in({"#/CT", "#/pet"}, two), "p1 ct PET; p2 ct PET");
   EXPECT_EQ(found_in({"#_0000", "#_0001"}, two), "p1 ct PET; p2 ct PET");
-  EXPECT_EQ(found_in({"#/scan"}, std::vector<std::string>{"ct"}), "p1 ct; p2 ct");
+  EXPECT_EQ(found_in({"#/scan"}, one), "p1 ct; p2 ct");
+  EXPECT_EQ(found_in({"#_T1w"}, one), "p1_T1w ct; p2_T1w ct");
+  EXPECT_EQ(found_in({"#_0000", "#_0001"}, one), "p1_0000 ct; p1_0001 ct; p2_0000 ct; p2_0001 ct");
+  EXPECT_EQ(found_in({"#/flair", "#/roi_b", "#/seg"}, {{"flair"}}), "p1 flair mask; p2 flair mask");
 }
 
 TEST(OwnNames, AreFoundInATablesColumns) {
@@ -66,6 +70,7 @@ TEST(OwnNames, OfLabelsAreNotTakenForABrainTumours) {
   EXPECT_EQ(scheme({"T2", "ADC"}, R"({"lesion": 1})").text(), "lesion=1");
   EXPECT_EQ(scheme({"T2"}, R"({"kidney": 1, "cyst": 2, "ignore": 3})").text(),
             "kidney=1,cyst=2,unlabelled=3");
+  EXPECT_FALSE(scheme({"T2"}, R"({"whole prostate": 1, "lesion": 2})").is_tumour);
   EXPECT_TRUE(scheme({"FLAIR", "ADC"}, R"({"edema": 1, "enhancing": 2})").is_tumour);
   EXPECT_THAT(refusal([] { parse_labels("necrosys=1,oedema=2,enhancing=4"); }), HasSubstr("'necrosys'"));
 }
@@ -83,6 +88,16 @@ TEST(NamedSchemes, GiveEveryValueBackAndRefuseTooMany) {
   }
   labels.push_back({"one more", {1}});
   EXPECT_THAT(refusal([&] { named_scheme(labels); }), HasSubstr("more than 125"));
+}
+
+TEST(NamedSchemes, TranslateBetweenNestedAndExclusiveRegions) {
+  const LabelScheme nested = parse_labels("liver=1+2,cancer=2"), exclusive = parse_labels("cancer=1,liver=2");
+  std::vector<std::uint8_t> labels{0, *nested.decode(1), *nested.decode(2)};
+  const std::vector<std::uint8_t> before = labels;
+  translate_labels(labels, nested, exclusive);
+  EXPECT_THAT(labels, ElementsAre(0, *exclusive.decode(2), *exclusive.decode(1)));
+  translate_labels(labels, exclusive, nested);
+  EXPECT_EQ(labels, before);
 }
 
 class OwnImages : public ::testing::Test {
@@ -125,6 +140,12 @@ TEST_F(OwnImages, KeepTheirLabelsVolumesAtOtherSpacings) {
           << region.name() << " at " << mm;
     }
   }
+}
+
+TEST_F(OwnImages, DoNotIncludeASecondMask) {
+  load(Organs(0));
+  save(folder_ / "liver.nii", Organs(1).mask);
+  EXPECT_THAT(open_dataset(folder_.path()).channels, ElementsAre("mr"));
 }
 
 TEST_F(OwnImages, AreKnownAsCtByTheirAir) {

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "data/tables/text.h"
-#include "eval/prediction/prediction_folder.h"
+#include "eval/prediction/output/prediction_folder.h"
 #include "eval/scoring/comparison.h"
 #include "eval/scoring/evaluation.h"
 #include "tests/support/files.h"
@@ -412,7 +412,7 @@ TEST_F(Folders, CompareRefusesUnequalCasesAndBadRows) {
   EXPECT_THAT(against("x,whole,1\ny,whole,1\nz,whole,1\n"), HasSubstr("a.csv: has no whole score for z"));
   EXPECT_THAT(against("x,whole,1\nx,whole,1\n"), HasSubstr("twice"));
   EXPECT_THAT(against("x,core,1\ny,core,1\n"), HasSubstr("no region in common"));
-  EXPECT_THAT(against("x,rim,1\n"), HasSubstr("'rim'"));
+  EXPECT_THAT(against("x,rim,1\n"), HasSubstr("no region in common"));
   for (const std::string value : {"nan", "", "91", "0.9%"})
     EXPECT_THAT(against("x,whole," + value + "\n"), HasSubstr("from 0 to 1"));
 }

@@ -96,7 +96,7 @@ int decided(const std::string& labels, const std::vector<float>& logits) {
   const LabelScheme scheme = parse_labels(labels);
   LabelDecision decision(scheme.regions, 1);
   for (const int target : decision.order()) decision.add(&logits[target]);
-  return scheme.encode(decision.take_labels()[0]);
+  return scheme.encode(decision.labels()[0]);
 }
 
 TEST(LabelDecision, FollowsHowTheRegionsOverlap) {
@@ -107,6 +107,9 @@ TEST(LabelDecision, FollowsHowTheRegionsOverlap) {
   EXPECT_EQ(decided("a=1+3,b=2+3", {1, 1}), 3);
   EXPECT_EQ(decided("a=1+3,b=2+3", {-1, 1}), 2);
   EXPECT_EQ(decided("outer=1+2,inner=2,apart=3", {2, 1, 3}), 3);
+  EXPECT_EQ(decided("organ=1+2,a=1,b=2", {1, -1, 1}), 2);
+  EXPECT_EQ(decided("kidney=1+2+3,tumour=2,cyst=3", {9, 1, 2}), 3);
+  EXPECT_EQ(decided("kidney=1+2+3,tumour=2,cyst=3", {9, 2, 1}), 2);
   EXPECT_EQ(decided("glioma-2018", {1, 1, -1}), 1);
   EXPECT_EQ(decided("glioma-2018", {1, -1, 1}), 2);
   EXPECT_EQ(decided("glioma-2018", {1, 1, 1}), 4);
@@ -117,6 +120,9 @@ TEST(UNetPlans, FollowTheData) {
   const NetworkPlan small = plan({.size = {35, 50, 36}, .spacing = {1, 1, 1}});
   EXPECT_EQ(small.levels.size(), 4);
   EXPECT_EQ(small.levels.back().width, 128);
+  const NetworkPlan thin = plan({.size = {96, 96, 6}, .spacing = {1, 1, 1}});
+  EXPECT_EQ(thin.levels.size(), 5);
+  EXPECT_EQ(thin.levels.back().kernel.w, 3);
   Random random(0);
   for (int trial = 0; trial < 200; ++trial) {
     DataSummary data{.on_gpu = trial % 2 == 0};

@@ -8,7 +8,7 @@
 #include "diagnostics/checks/op_case.h"
 #include "kernels/cpu/cpu_device.h"
 #include "tests/support/files.h"
-#include "training/starting_model.h"
+#include "training/setup/starting_model.h"
 #include "training/weak/model_labels.h"
 #include "training/weak/scores.h"
 #include "training/weak/studies.h"

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "training/grade/results.h"
-#include "training/starting_model.h"
+#include "training/setup/starting_model.h"
 
 namespace gyrus {
 namespace {
@@ -35,8 +35,7 @@ class GradeProtocol : public Protocol {
     const Split& split = cohort_.folds[0].split;
     if (budget.steps > 0) return budget.steps;
     if (budget.minutes == 0)
-      return static_cast<int>(
-          std::ceil(budget.passes * steps_per_pass(experiment_.recipe, cohort_.examples(split.train))));
+      return steps_for_passes(budget.passes, experiment_.recipe, cohort_.examples(split.train));
     const double scans = job_for(cohort_.folds[0], GradeArm::kBaseline).closing_scans() +
                          static_cast<double>(split.test.size()) * (curve_points_ - 1) / 3;
     const Pace pace = experiment_.measure_pace();

@@ -18,8 +18,8 @@ struct TimeBudget {
   double closing_steps = 0;  // the work after the last of them, such as scoring, counted in steps
 };
 
-// Keeps a run under --minutes on time while the machine's speed drifts, by revising the length of each phase.
-// The revisions decide the rate of every step, so with them the run can be repeated.
+// Keeps a run under --minutes on time while the machine's speed drifts, by changing the number of steps in
+// each phase. The revisions decide the rate of every step, so with them the run can be repeated.
 class Pacer {
  public:
   // Follows `recorded`. With a budget it also makes revisions of its own, and gives `record` all so far.

@@ -122,7 +122,9 @@ EarlierRun read_earlier_run(const ExperimentOptions& options, ProcessGroup& grou
     // Before 0.2.0 the arithmetic was not noted.
     const auto calls = config.value("arithmetic", std::vector<std::string>());
     earlier = {config.at("format") == 1, "fp32",
-               config.value("starting_model", OrderedJson::object()).dump()};
+               find_file(options.out, is_saved_work)
+                   ? config.value("starting_model", OrderedJson::object()).dump()
+                   : ""};
     for (const std::string precision : {"bf16", "fp16"}) {
       if (!calls.empty() && calls[0].find(" in " + precision) != std::string::npos)
         earlier.precision = precision;

@@ -10,9 +10,9 @@
 #include "eval/reports/report.h"
 #include "models/model.h"
 #include "optim/process_group.h"
-#include "training/cohort.h"
 #include "training/run/checkpoint.h"
 #include "training/run/pacer.h"
+#include "training/setup/cohort.h"
 
 namespace gyrus {
 
@@ -30,12 +30,12 @@ struct EarlierRun {
   std::string precision;       // that it began in; empty if there is no run
   std::string starting_model;  // its description, with the plan that was made for that call's device
 };
-// Every member of the process group must ask. A config.json that cannot be read is left for RunFolder to
+// Every rank must ask. A config.json that cannot be read is left for RunFolder to
 // refuse.
 EarlierRun read_earlier_run(const ExperimentOptions& options, ProcessGroup& group);
 
 // A run's config.json, which makes sure that whatever is in the folder belongs to this experiment, and its
-// locks, which let several jobs work in it at once. A process group's followers never touch the folder, and
+// locks, which let several jobs work in it at once. The other ranks never touch the folder, and
 // need not see it.
 class RunFolder {
  public:
@@ -52,7 +52,7 @@ class RunFolder {
   std::string id() const;
 
   // A value that depends on the machine. It is worked out once, and later calls of the command keep it.
-  // In a process group every member derives it, and the leader's counts.
+  // Every rank derives it, and rank 0's counts.
   int derived(const std::string& name, const std::function<int()>& derive);
 
   // Writes config.json, noting how this call computes; if another job has been quicker, takes over its
@@ -60,14 +60,14 @@ class RunFolder {
   // one.
   void commit(const std::vector<Path>& work, const std::string& arithmetic);
 
-  // How the schedule of the model in `folder` was revised to keep to --minutes. Recording is for the leader.
+  // How the schedule of the model in `folder` was revised to keep to --minutes. Recording is for rank 0.
   std::vector<Revision> revisions(const std::string& folder) const;
   void record_revisions(const std::string& folder, const std::vector<Revision>& revisions) const;
 
   // For work that several jobs have in common: waits its turn, which lasts as long as the result.
   [[nodiscard]] std::unique_ptr<FileLock> await(const Path& name) const;
 
-  // Writes a file that other jobs may be writing too. For the leader.
+  // Writes a file that other jobs may be writing too. For rank 0.
   void write_shared(const Path& name, std::string_view bytes) const;
 
  private:

@@ -11,11 +11,12 @@ namespace gyrus {
 
 class Experiment;
 
-// One model's training, in one phase or several, with its log.csv and checkpoint.h5.
+// One model's training, with its log.csv and checkpoint.h5. It has one or more phases, each a call of the
+// training loop.
 //
 // To resume, the caller just goes through its phases again: those that the checkpoint has finished give their
-// outcome at once, and the one that was open goes on from its step. So all that a caller decides between
-// phases must follow from those outcomes and the weights.
+// outcome at once, and the one that was open goes on from its step. A resumed caller must therefore make the
+// same decisions as before: between phases it may use only those outcomes and the weights.
 class TrainingRun {
  public:
   struct Place {
@@ -34,13 +35,14 @@ class TrainingRun {
   bool is_resumed() const { return is_resumed_; }
   const TrainingLog& training_log() const { return state_.training_log; }
 
-  // If the next phase was finished before, passes it and gives the store the latest settled weights.
+  // If the checkpoint has finished the next phase, skips it, and loads the weights that the last finished
+  // phase left.
   std::optional<TrainingOutcome> skip_phase(ParameterStore& store);
   // The next phase, unless it can be skipped. If it diverges, leaves last-good.h5 and throws.
   TrainingOutcome train(ParameterStore& store, const Objective& objective, TrainingPlan plan,
                         const std::function<std::optional<double>(int step)>& check);
 
-  // Writes the log and, as the sign that the folder is finished, the model. For the leader.
+  // Writes the log and, as the sign that the folder is finished, the model. For rank 0.
   void finish(const ParameterStore& store, float least_peak_logit = 0) const;
 
  private:

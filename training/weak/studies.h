@@ -38,7 +38,7 @@ struct Arm {
 // A study's arms, each once. The first is always the protocol itself, whose model is delivered.
 std::vector<Arm> study_arms(std::string_view study, const Supervision& supervision, StageKind weak_stage);
 
-// Every distinct beginning of the arms, each after its own beginning.
+// Every prefix of every arm, once each, and shorter ones first. These are the models that must be trained.
 std::vector<Arm> distinct_beginnings(const std::vector<Arm>& arms);
 
 }  // namespace gyrus

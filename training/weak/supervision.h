@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "training/cohort.h"
+#include "training/setup/cohort.h"
 
 namespace gyrus {
 

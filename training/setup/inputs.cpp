@@ -1,4 +1,4 @@
-#include "training/inputs.h"
+#include "training/setup/inputs.h"
 
 #include <algorithm>
 #include <set>
@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "data/preparation/scan_statistics.h"
 #include "data/tables/text.h"
-#include "training/recipe.h"
-#include "training/starting_model.h"
+#include "training/setup/recipe.h"
+#include "training/setup/starting_model.h"
 
 namespace gyrus {
 namespace {
@@ -26,7 +26,8 @@ void settle_anatomy(const Cohort& cohort, Preprocessing& preprocessing) {
       cohort.data.source.string(), join_few(heads));
 }
 
-// A new model holds no names, so those that a parent of format 1 has seen pass on as content, or not at all.
+// Format 1 lists its training cases by name, and format 2 by image hash. Only cases that are here can be
+// converted.
 void inherit_seen_cases(const Cohort& cohort, ModelSpec& spec) {
   std::set<std::string> absent = spec.seen_cases;
   for (const Case& scan_case : cohort.data.cases) {

@@ -10,7 +10,7 @@
 #include "data/images/mask.h"
 #include "data/preparation/scan.h"
 #include "eval/output_folder.h"
-#include "eval/prediction/prediction_record.h"
+#include "eval/prediction/output/prediction_record.h"
 #include "eval/reports/table.h"
 
 namespace gyrus {

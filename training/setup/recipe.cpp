@@ -1,4 +1,4 @@
-#include "training/recipe.h"
+#include "training/setup/recipe.h"
 
 #include <algorithm>
 #include <cmath>
@@ -23,7 +23,8 @@ op::Augmentation augmentation_for(const ModelSpec& spec, int crop) {
   if (spec.architecture->input != InputForm::kPatches) return most;
   most.jitter = 0;  // random_patches has moved them
   const Spacing& mm = spec.task.preprocessing.spacing.value();
-  if (std::ranges::max(mm) < 2 * std::ranges::min(mm)) most.tilt = most.rotation;
+  const bool is_thin = std::min({spec.plan.patch.depth, spec.plan.patch.height, spec.plan.patch.width}) < 16;
+  if (std::ranges::max(mm) < 2 * std::ranges::min(mm) && !is_thin) most.tilt = most.rotation;
   return most;
 }
 
@@ -74,6 +75,11 @@ double steps_per_pass(const Recipe& recipe, std::span<const Example> examples) {
                                              : static_cast<double>(inside) / recipe.framing.pixels();
   }
   return samples / recipe.batch;
+}
+
+int steps_for_passes(double passes, const Recipe& recipe, std::span<const Example> examples) {
+  const double most = recipe.framing.depth > 1 ? 250'000 : 1e9;
+  return static_cast<int>(std::min(std::ceil(passes * steps_per_pass(recipe, examples)), most));
 }
 
 }  // namespace gyrus

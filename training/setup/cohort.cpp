@@ -1,4 +1,4 @@
-#include "training/cohort.h"
+#include "training/setup/cohort.h"
 
 #include <algorithm>
 
@@ -37,13 +37,15 @@ std::vector<Fold> make_splits(const ExperimentOptions& options, const std::vecto
 }  // namespace
 
 Cohort::Cohort(const ExperimentOptions& options, int default_folds, bool is_format_1)
-    : data(open_dataset(options.data.path,
-                        options.data.channels.empty() ? WantedChannels() : options.data.channels)),
+    : data(open_dataset(options.data.path, {options.data.channels})),
       scheme(options.data.labels ? *options.data.labels : mask_scheme(data)),
       every_case_(data.cases),
       is_format_1_(is_format_1) {
   if (!options.data.slices.empty())
     read_slice_notes(options.data.slices, options.data.slice_base, data.cases);
+  for (Case& scan_case : data.cases) {
+    if (scan_case.slices) scan_case.slices->trusts_mask = is_format_1;
+  }
   if (!options.data.cases.empty()) select_cases(data, options.data.cases);
 
   std::vector<std::string> unlabelled;

@@ -1,4 +1,4 @@
-#include "eval/prediction/mask_stamp.h"
+#include "eval/prediction/output/mask_stamp.h"
 
 #include <fmt/core.h>
 

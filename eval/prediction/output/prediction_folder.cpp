@@ -1,4 +1,4 @@
-#include "eval/prediction/prediction_folder.h"
+#include "eval/prediction/output/prediction_folder.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "data/tables/text.h"
-#include "eval/prediction/mask_stamp.h"
+#include "eval/prediction/output/mask_stamp.h"
 #include "eval/reports/picture.h"
 #include "eval/scoring/metrics.h"
 
@@ -106,7 +106,8 @@ void PredictionFolder::join_earlier_results(const PredictionRecord& earlier, Rep
       folder_.path().string(), join_few(in_the_way));
 }
 
-// From here on the record on disk is of these settings. No volumes are better than those of other masks.
+// Replaces the record on disk with that of this call's settings. An old volumes.csv would describe other
+// masks, so it is removed.
 void PredictionFolder::take_over() {
   if (std::exchange(is_record_written_, true)) return;
   if (!record_.outdated.empty()) folder_.remove(kVolumesName);

@@ -1,4 +1,4 @@
-#include "training/starting_model.h"
+#include "training/setup/starting_model.h"
 
 #include <algorithm>
 
@@ -31,11 +31,6 @@ std::vector<std::string> choose_channels(const DataOptions& options, const Cohor
   const Dataset& data = cohort.data;
   const bool is_of_brains = shows_brain_tumours(data.channels, cohort.scheme);
   std::vector<std::string> chosen = options.channels;
-  // Files that only number their channels are matched by position, so the model keeps the data set's order.
-  const auto position = [&](const std::string& name) {
-    return std::ranges::find_if(data.channels, [&](const std::string& it) { return same_channel(it, name); });
-  };
-  if (!is_of_brains) std::ranges::stable_sort(chosen, {}, position);
   if (chosen.empty()) chosen = available(spec.task.preprocessing.channel_names(), data);  // a parent's
   if (!chosen.empty()) return chosen;
   if (!is_of_brains) return data.channels;
@@ -49,9 +44,10 @@ std::vector<std::string> choose_channels(const DataOptions& options, const Cohor
   return chosen.empty() ? present : chosen;
 }
 
-// A parent's channels keep their normalisation, as long as the task is of the same kind.
-void settle_channels(Preprocessing& preprocessing, const std::vector<std::string>& names,
-                     const Cohort& cohort) {
+// A parent's channels keep their normalisation, unless only one of the two tasks is a brain tumour's. A fixed
+// window suits the labels that it was fitted to, so it is kept only with those.
+void settle_channels(Task& task, const std::vector<std::string>& names, const Cohort& cohort) {
+  Preprocessing& preprocessing = task.preprocessing;
   if (names.empty()) throw InputError("{}: has masks, but no images", cohort.data.source.string());
   const bool is_of_brains = shows_brain_tumours(names, cohort.scheme);
   if (!preprocessing.channels.empty() && preprocessing.is_of_brains() != is_of_brains)
@@ -67,8 +63,9 @@ void settle_channels(Preprocessing& preprocessing, const std::vector<std::string
   for (const std::string& name : names) {
     const auto own =
         std::ranges::find_if(inherited, [&](const Channel& it) { return same_channel(it.name, name); });
-    preprocessing.channels.push_back(own != inherited.end() ? *own
-                                                            : plan_channel(name, training, cohort.scheme));
+    const bool is_kept = own != inherited.end() &&
+                         (own->normalisation != Normalisation::kFixed || task.scheme == cohort.scheme);
+    preprocessing.channels.push_back(is_kept ? *own : plan_channel(name, training, cohort.scheme));
   }
 }
 
@@ -116,17 +113,21 @@ std::optional<Model> read_parent(const ModelOptions& options) {
 
 ModelSpec choose_spec(const ExperimentOptions& options, const Cohort& cohort,
                       const std::optional<Model>& parent, const Architecture* usual) {
+  const std::vector<std::string>& offered =
+      options.data.channels.empty() ? cohort.data.channels : options.data.channels;
   if (usual == nullptr)
-    usual =
-        &find_architecture(shows_brain_tumours(cohort.data.channels, cohort.scheme) ? "compact" : "unet3d");
+    usual = &find_architecture(shows_brain_tumours(offered, cohort.scheme) ? "compact" : "unet3d");
   ModelSpec spec =
       parent ? parent->spec
              : ModelSpec{options.model.architecture != nullptr ? options.model.architecture : usual};
   if (!options.model.weights.empty() && spec.architecture->name != "multiscale")
     throw InputError("--weights are for a ResNet. Add --net multiscale, or use --from");
+  if (parent && options.model.crop > 0 && spec.architecture->input == InputForm::kPatches)
+    throw InputError("{}: is a 3D net, which keeps its patch. Leave --crop out", options.model.from.string());
 
   Preprocessing& preprocessing = spec.task.preprocessing;
-  settle_channels(preprocessing, choose_channels(options.data, cohort, spec), cohort);
+  spec.data_channels = cohort.data.channels;
+  settle_channels(spec.task, choose_channels(options.data, cohort, spec), cohort);
   if (options.data.spacing) preprocessing.spacing = options.data.spacing;
   if (!preprocessing.spacing) preprocessing.spacing = median_spacing(cohort.data.cases);
   preprocessing.upsamples_thick_slices = spec.architecture->input == InputForm::kPatches;

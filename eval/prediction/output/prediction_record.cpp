@@ -1,9 +1,9 @@
-#include "eval/prediction/prediction_record.h"
+#include "eval/prediction/output/prediction_record.h"
 
 #include <libdeflate.h>
 
 #include "data/label_json.h"
-#include "eval/prediction/mask_stamp.h"
+#include "eval/prediction/output/mask_stamp.h"
 
 namespace gyrus {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "models/model.h"
-#include "training/cohort.h"
+#include "training/setup/cohort.h"
 
 // The model before training: from random weights, from ImageNet's or from an earlier run, its parent.
 namespace gyrus {
@@ -11,7 +11,7 @@ namespace gyrus {
 std::optional<Model> read_parent(const ModelOptions& options);
 
 // The architecture and the task. A parent passes on its own architecture and preprocessing, and the cases
-// that it has seen. Without any other word, brain tumours get `compact` and other tasks `unet3d`.
+// that it has seen. By default, brain tumours get `compact` and other tasks `unet3d`.
 ModelSpec choose_spec(const ExperimentOptions& options, const Cohort& cohort,
                       const std::optional<Model>& parent, const Architecture* usual);
 

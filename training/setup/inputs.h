@@ -1,7 +1,7 @@
 #pragma once
 
-#include "training/cohort.h"
 #include "training/run/run_folder.h"
+#include "training/setup/cohort.h"
 
 namespace gyrus {
 

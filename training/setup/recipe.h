@@ -33,4 +33,7 @@ Recipe make_recipe(const ExperimentOptions& options, const ModelSpec& spec, int 
 // many images as they have slices.
 double steps_per_pass(const Recipe& recipe, std::span<const Example> examples);
 
+// That many passes. A 3D net takes no more steps than nnU-Net does, since large scans hold very many patches.
+int steps_for_passes(double passes, const Recipe& recipe, std::span<const Example> examples);
+
 }  // namespace gyrus

@@ -18,7 +18,7 @@ struct Fold {
   bool is_wanted = true;  // by --fold
 };
 
-// The cases of an experiment: found, checked, split and loaded.
+// The cases of an experiment: their files, their split into folds and, after load(), their scans.
 struct Cohort {
   Dataset data;
   LabelScheme scheme;

@@ -1,10 +1,11 @@
-#include "training/step_memory.h"
+#include "training/setup/step_memory.h"
 
 namespace gyrus {
 namespace {
 
-// Three to start from and three to fall back on. A checkpoint then holds the weights and two moments three
-// times over: as arrays, as HDF5's image and as bytes. Each further set of weights in it is also kept once.
+// The host's copies of the weights: 3 of the starting model, and 3 kept in case training diverges. Writing a
+// checkpoint holds the weights and Adam's 2 moments in 3 forms at once (arrays, HDF5's image, bytes). Each
+// further set of weights in the checkpoint has those 3 forms and its original.
 std::size_t host_copies(const ParameterStore& store, int further_sets) {
   return (3 + 3 + 3 * 3 + further_sets * 4) * store.list().trainable_count() * sizeof(float);
 }
