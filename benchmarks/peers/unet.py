@@ -1,6 +1,7 @@
 """Gyrus's 3D U-Net and its loss in PyTorch, for timing and as the reference of the parity test."""
 
-from typing import NamedTuple, Optional
+from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -43,7 +44,7 @@ class UNet3d(nn.Module):
 
         for i, level in enumerate(levels):
             add_block(f"encoder{i}", levels[i - 1].width if i else inputs, level)
-        for i, (level, below) in enumerate(zip(levels, levels[1:])):
+        for i, (level, below) in enumerate(pairwise(levels)):
             self.named[f"up{i}"] = nn.ConvTranspose3d(below.width, level.width, below.stride, below.stride, bias=False)
             add_block(f"decoder{i}", 2 * level.width, level._replace(stride=(1, 1, 1)))
         self.named["head"] = nn.Conv3d(levels[0].width, outputs, 1)
@@ -67,7 +68,7 @@ def one_hot_labels(batch: int, depth: int, height: int, width: int, classes: int
     return F.one_hot(torch.randint(classes, (batch, depth, height, width)), classes).movedim(-1, 1).float()
 
 
-def softmax_and_dice(logits: Tensor, targets: Tensor, known: Optional[Tensor] = None) -> Tensor:
+def softmax_and_dice(logits: Tensor, targets: Tensor, known: Tensor | None = None) -> Tensor:
     """Dice is per class over the whole batch, smoothed by 1, and averaged over all classes but the first.
 
     `known` is 1 at the targets that count. None means all of them.
