@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(gyrus VERSION 0.2.0 LANGUAGES C CXX)
 
 option(GYRUS_CUDA "Build the CUDA back end where a toolkit and cuDNN are found" ON)

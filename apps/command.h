@@ -30,7 +30,7 @@ class CommandLine {
     CLI::Option* added = app_.add_option(name, value, help)->group(group_);
     if constexpr (std::is_integral_v<Value> || requires {
                     requires std::is_integral_v<typename Value::value_type> &&
-                        sizeof(typename Value::value_type) > 1;
+                                 sizeof(typename Value::value_type) > 1;
                   })
       added->transform(decimal());
     return added;

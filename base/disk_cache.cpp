@@ -15,7 +15,7 @@ constexpr std::uintmax_t kMostFileBytes = 1 << 16;
 constexpr std::string_view kEnding = "\nend\n";  // a file that was cut short lacks it
 
 std::string stamp_of(const char* file) {
-  struct stat status {};
+  struct stat status{};
   stat(file, &status);
   return fmt::format(" {}@{}", status.st_size, status.st_mtime);
 }

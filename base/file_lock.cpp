@@ -21,7 +21,7 @@ FileLock::State FileLock::wait() { return lock_descriptor(descriptor_, {.waits =
 
 FileLock::State lock_descriptor(int descriptor, LockRequest request) {
   using State = FileLock::State;
-  struct flock whole_file {};
+  struct flock whole_file{};
   whole_file.l_type = request.is_shared ? F_RDLCK : F_WRLCK;
   while (fcntl(descriptor, request.waits ? F_OFD_SETLKW : F_OFD_SETLK, &whole_file) != 0) {
     if (errno == EACCES || errno == EAGAIN) return State::kTaken;

@@ -37,12 +37,12 @@ void on_signal(int number) {
 }  // namespace
 
 void handle_interruptions() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART | SA_NODEFER;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
   for (const int number : {SIGHUP, SIGPIPE}) {
-    struct sigaction inherited {};
+    struct sigaction inherited{};
     sigaction(number, nullptr, &inherited);
     if (inherited.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);  // as under nohup
   }

@@ -43,8 +43,7 @@ void for_each_group(const Path& root, const std::string& controller, const Visit
   for (std::string id, controllers, name; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, name);) {
-    if (!controllers.empty() && ("," + controllers + ",").find("," + controller + ",") == std::string::npos)
-      continue;
+    if (!controllers.empty() && !("," + controllers + ",").contains("," + controller + ",")) continue;
     const Path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : controller);
     for (Path group = Path(name).relative_path();; group = group.parent_path()) {
       visit(mount / group, controllers.empty());

@@ -17,9 +17,6 @@ target_link_libraries(gyrus_benchmarks PRIVATE gyrus_kernel_benchmarks gyrus_lad
 if(TARGET gyrus_cuda)
   # A language and its options belong to the folder that enabled it, so they are borrowed from the back end's.
   enable_language(CUDA)
-  foreach(setting CMAKE_CUDA20_STANDARD_COMPILE_OPTION CMAKE_CUDA20_EXTENSION_COMPILE_OPTION)
-    get_directory_property(${setting} DIRECTORY ${PROJECT_SOURCE_DIR}/kernels/cuda DEFINITION ${setting})
-  endforeach()
   get_target_property(nvcc_options gyrus_cuda_objects COMPILE_OPTIONS)
   target_compile_options(gyrus_benchmarks PRIVATE "${nvcc_options}")
   target_sources(gyrus_benchmarks PRIVATE kernels/ladders/cuda_rungs.cu)

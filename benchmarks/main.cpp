@@ -107,7 +107,7 @@ std::vector<KernelBenchmark> wanted_benchmarks(const Compute& compute) {
   std::vector<KernelBenchmark> all = ladder_benchmarks(compute);
   // Planning every workload takes a while, and is of no use to these.
   const std::string filter = benchmark::GetBenchmarkFilter();
-  const bool is_one_path = filter.find('|') == std::string::npos;
+  const bool is_one_path = !filter.contains('|');
   if (is_one_path && (filter.starts_with("ladders") || filter.starts_with("data"))) return all;
 
   const std::vector<KernelBenchmark> kernels = kernel_benchmarks(compute);

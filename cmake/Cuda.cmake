@@ -1,7 +1,7 @@
 # Finds the CUDA toolkit, cuDNN 9 and cudnn-frontend. Sets GYRUS_CUDA_MISSING to what is absent, if anything.
 
 set(GYRUS_CUDNN_FRONTEND_DIR "" CACHE PATH "The folder that holds cudnn_frontend.h; fetched with pip if empty")
-set(cudnn_frontend_version 1.23.0)
+set(cudnn_frontend_version 1.36.0)
 
 # The headers are the same in every wheel, so one is named whatever Python this machine has.
 function(gyrus_fetch_cudnn_frontend folder)
@@ -26,16 +26,16 @@ endif()
 
 # The toolkit is found in its usual place even when nvcc is not on the PATH.
 set(ENV{CUDACXX} ${CUDAToolkit_NVCC_EXECUTABLE})
-include(CheckLanguage)
-check_language(CUDA)
+include(${CMAKE_CURRENT_LIST_DIR}/CheckNvcc.cmake)
+gyrus_check_nvcc()
 if(NOT CMAKE_CUDA_COMPILER)
-  set(GYRUS_CUDA_MISSING "${CUDAToolkit_NVCC_EXECUTABLE} does not work with this C++ compiler")
+  set(GYRUS_CUDA_MISSING "${CUDAToolkit_NVCC_EXECUTABLE} accepts no C++ compiler here (set CUDAHOSTCXX)")
   return()
 endif()
 enable_language(CUDA)
 
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS}) # a header new in cuDNN 9
-find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR})
+find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../lib64)
 if(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
   set(GYRUS_CUDA_MISSING "cuDNN 9 was not found (set CUDNN_INCLUDE_DIR and CUDNN_LIBRARY)")
   return()

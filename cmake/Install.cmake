@@ -47,7 +47,7 @@ include(CMakePackageConfigHelpers)
 configure_file(cmake/gyrusConfig.cmake.in package/gyrusConfig.cmake @ONLY)
 write_basic_package_version_file(package/gyrusConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/gyrusConfig.cmake ${PROJECT_BINARY_DIR}/package/gyrusConfigVersion.cmake
-              cmake/Dependencies.cmake DESTINATION ${package_dir})
+              cmake/Dependencies.cmake cmake/CheckNvcc.cmake DESTINATION ${package_dir})
 
 # scripts/package adds the .deb's Depends, which are the program's alone: each module is optional.
 set(CPACK_GENERATOR DEB)

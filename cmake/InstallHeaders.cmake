@@ -1,6 +1,6 @@
 # Runs at install time. Copies include/gyrus/*.h, and under gyrus/detail/ those of our other headers that they
 # include, with their own includes pointing there.
-cmake_policy(SET CMP0057 NEW) # IN_LIST
+cmake_minimum_required(VERSION 4.4)
 file(GLOB waiting RELATIVE ${source} ${source}/include/gyrus/*.h)
 set(done "")
 while(waiting)

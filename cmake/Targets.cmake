@@ -18,7 +18,7 @@ function(gyrus_layer name)
   add_library(gyrus_${name} STATIC ${sources})
   target_include_directories(gyrus_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                                   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_compile_features(gyrus_${name} INTERFACE cxx_std_20)
+  target_compile_features(gyrus_${name} INTERFACE cxx_std_23)
   target_link_libraries(gyrus_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 

@@ -14,7 +14,7 @@ std::optional<std::string> find_modality(std::string_view text) {
       " t1ce t1c t1gd t1wce t1wgd t1post t1contrast cet1 cet1w gdt1 gdt1w postt1 ", " t2 t2w "};
   const std::string word = " " + keyword(text) + " ";
   for (std::size_t i = 0; i < kSpellings.size(); ++i) {
-    if (kSpellings[i].find(word) != std::string_view::npos) return kModalities[i];
+    if (kSpellings[i].contains(word)) return kModalities[i];
   }
   return std::nullopt;
 }

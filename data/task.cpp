@@ -57,7 +57,7 @@ bool Task::is_exclusive() const {
 
 std::vector<Region> Task::visible_targets() const {
   std::vector<Region> visible = targets;
-  if (preprocessing.is_of_brains() && std::ranges::count(preprocessing.channels, "t1ce", &Channel::name) == 0)
+  if (preprocessing.is_of_brains() && !std::ranges::contains(preprocessing.channels, "t1ce", &Channel::name))
     std::erase(visible, enhancing_tumour());
   return visible;
 }

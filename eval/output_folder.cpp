@@ -132,8 +132,7 @@ void OutputFolder::publish(const std::string& name, const std::string& print) {
 }
 
 void OutputFolder::write(const std::string& name, std::string_view bytes, const Scheduler& schedule) {
-  write(
-      name, [&](const Path& file) { write_file(file, bytes); }, schedule);
+  write(name, [&](const Path& file) { write_file(file, bytes); }, schedule);
 }
 
 void OutputFolder::remove(const std::string& name) {

@@ -1,5 +1,5 @@
 # A project of its own, which uses an installed Gyrus. See README.md.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(gyrus_examples CXX)
 
 find_package(gyrus 0.2 REQUIRED)
@@ -16,8 +16,7 @@ target_link_libraries(gyrus_with_residual PRIVATE gyrus::program)
 add_executable(new_op new_op/main.cpp new_op/swish_cpu.cpp)
 target_link_libraries(new_op PRIVATE gyrus::diagnostics)
 
-include(CheckLanguage)
-check_language(CUDA)
+gyrus_check_nvcc()
 if(CMAKE_CUDA_COMPILER)
   enable_language(CUDA)
   target_sources(new_op PRIVATE new_op/swish_cuda.cu)

@@ -76,9 +76,9 @@ op::CropTargets Network::target_form() const {
       if (output.has(label)) form.channels_of[label] |= form.is_exclusive ? c : 1U << c;
     }
     if (form.is_exclusive) continue;
-    const bool is_labelled = std::ranges::count(task.targets, output) > 0 || output == everything_inside() ||
+    const bool is_labelled = std::ranges::contains(task.targets, output) || output == everything_inside() ||
                              (output == necrosis() &&
-                              std::ranges::count(task.scheme.labels, output.name(), &NamedValues::name) > 0);
+                              std::ranges::contains(task.scheme.labels, output.name(), &NamedValues::name));
     if (!is_labelled) form.never_known |= 1U << c;
     if (!output.has(kInside | kAnyForeground)) form.needs_class |= 1U << c;
   }

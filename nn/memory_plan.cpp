@@ -137,7 +137,7 @@ MemoryPlan plan_memory(Graph& graph, std::span<const Step> steps) {
   }
 
   std::vector<int> owners(value_count);
-  std::iota(owners.begin(), owners.end(), 0);
+  std::ranges::iota(owners, 0);
   for (int i = 0; i < step_count; ++i) overwrite_inputs(*steps[i].node, i, blocks, owners, busy_until);
 
   plan.bytes = pack(blocks);

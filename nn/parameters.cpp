@@ -19,7 +19,7 @@ Tensor Parameter::in(Tensor beside) const {
 }
 
 Parameter ParameterList::declare(std::string name, Shape shape, Role role, Initial initial) {
-  if (std::ranges::count(parameters_, name, &Parameter::name) > 0) throw Error("{}: declared twice", name);
+  if (std::ranges::contains(parameters_, name, &Parameter::name)) throw Error("{}: declared twice", name);
   std::int64_t& length = lengths_[static_cast<int>(role)];
   parameters_.push_back({std::move(name), shape, role, initial, length});
   length += round_up<std::int64_t>(shape.size(), kAlignment);

@@ -26,7 +26,7 @@ std::byte* Adam::gradient_of(const Parameter& parameter) const {
   return gradient_buffer(parameter.role) + parameter.offset * size_of(store_.working_type(parameter.role));
 }
 
-std::byte* Adam::moments_of(const Parameter& parameter, Memory Group::*moments) const {
+std::byte* Adam::moments_of(const Parameter& parameter, Memory Group::* moments) const {
   return (groups_[static_cast<int>(parameter.role)].*moments).get() + parameter.offset * sizeof(float);
 }
 
@@ -102,7 +102,7 @@ AdamState Adam::save() const {
   AdamState saved{state.step, state.rate, state.loss_scale};
   for (const Parameter& parameter : store_.list().all()) {
     if (parameter.role == Role::kStatistic) continue;
-    const auto download = [&](Memory Group::*moments) {
+    const auto download = [&](Memory Group::* moments) {
       return Array{parameter.shape, download_values(store_.device(), moments_of(parameter, moments),
                                                     DType::kF32, parameter.shape.size())};
     };
@@ -117,7 +117,7 @@ void Adam::load(const AdamState& saved) {
   store_.device().upload(state_.get(), &state, sizeof state);
   for (const Parameter& parameter : store_.list().all()) {
     if (parameter.role == Role::kStatistic) continue;
-    const auto upload = [&](Memory Group::*moments, const Arrays& arrays) {
+    const auto upload = [&](Memory Group::* moments, const Arrays& arrays) {
       const auto found = arrays.find(parameter.name);
       if (found == arrays.end() || found->second.shape != parameter.shape)
         throw InputError("Adam's moments of {} are missing or misshapen", parameter.name);

@@ -57,7 +57,7 @@ class Adam {
   Group make_group(Role role) const;
   void update(const Group& group, Tensor gradients, Tensor step_state) const;
   std::byte* gradient_of(const Parameter& parameter) const;
-  std::byte* moments_of(const Parameter& parameter, Memory Group::*moments) const;
+  std::byte* moments_of(const Parameter& parameter, Memory Group::* moments) const;
 
   const ParameterStore& store_;
   op::AdamSettings settings_;

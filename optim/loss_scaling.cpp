@@ -17,9 +17,8 @@ void take_back_statistics(Tensor step_state, const ParameterStore& store) {
     return graph.external(store.master(Role::kStatistic), vector_shape(length), DType::kF32);
   };
   const Tensor before = graph.tensor(vector_shape(length), DType::kF32);
-  graph.insert_before(graph.nodes().front(), [&] {
-    graph.record(op::Restore{}, {statistics(), Tensor()}, {before});
-  });
+  graph.insert_before(graph.nodes().front(),
+                      [&] { graph.record(op::Restore{}, {statistics(), Tensor()}, {before}); });
   graph.record(op::Restore{}, {before, step_state}, {statistics()});
 }
 

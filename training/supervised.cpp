@@ -18,7 +18,7 @@ using Labellings = std::map<int, Labelling>;  // by case
 
 // Cases with only slice labels have no Dice.
 bool can_be_scored(const Scan& scan) {
-  return std::ranges::count(scan.slices, SliceLabel::kDrawn) > 0 ||
+  return std::ranges::contains(scan.slices, SliceLabel::kDrawn) ||
          std::ranges::all_of(scan.slices, voxels_known);
 }
 
@@ -227,7 +227,7 @@ Table dice_table(const std::vector<CaseDice>& scores) {
   std::vector<std::string> columns{"Dice", "cases"};
   for (const auto& entry : scores.at(0).dice) columns.push_back(entry.first);
   Table table(columns);
-  const bool has_start = std::ranges::count(scores, 0, &CaseDice::progress) > 0;
+  const bool has_start = std::ranges::contains(scores, 0, &CaseDice::progress);
   for (const bool seen : {false, true}) {
     for (const int progress : {0, 100}) {
       NamedList<std::vector<double>> values;

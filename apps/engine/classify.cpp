@@ -46,7 +46,7 @@ nlohmann::json class_names(const Path& weights) {
 
 nlohmann::json likeliest(const std::vector<float>& logits, const nlohmann::json& names) {
   std::vector<int> classes(logits.size());
-  std::iota(classes.begin(), classes.end(), 0);
+  std::ranges::iota(classes, 0);
   std::ranges::stable_sort(classes, std::greater(), [&](int index) { return logits[index]; });
   const auto odds = [&](int index) { return std::exp(double{logits[index]} - logits[classes[0]]); };
   double total = 0;

@@ -29,7 +29,7 @@ Workload sized_workload(const WorkloadOptions& options) {
     start = end + 1;
   }
   const bool is_3d = workload.depth != 0;
-  if (sides.size() != (is_3d ? 3 : 2) || std::ranges::count(sides, 0) > 0) {
+  if (sides.size() != (is_3d ? 3 : 2) || std::ranges::contains(sides, 0)) {
     throw InputError("--size {}: write {}a height and a width from 1 to {}, as in {}", size,
                      is_3d ? "a depth, " : "", kLongestSide, is_3d ? "32x48x32" : "192x160");
   }

@@ -154,7 +154,7 @@ std::vector<KernelBenchmark> kernel_benchmarks(const Compute& compute) {
     const std::vector<KernelName> lacking = lacking_benchmarks(*compute.device, all);
     if (lacking.empty()) break;
     std::ranges::copy_if(benchmarks_in(scene), std::back_inserter(all), [&](const KernelBenchmark& found) {
-      return std::ranges::count(lacking, found.kernel) > 0;
+      return std::ranges::contains(lacking, found.kernel);
     });
   }
   return all;

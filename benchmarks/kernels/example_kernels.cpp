@@ -71,12 +71,10 @@ const bool registered =
     Kernels::add({op::ConvWeightGradient::kName, "example",
                   [](const Call& call) { return !call.has_epilogue() && call.outputs[0].is_dense(); },
                   [](const Call&, Context&) { return Kernel{weight_gradient}; }, kPriority}) &&
-    Kernels::add({op::Norm::kName, "example",
-                  [](const Call& call) { return !call.fused.bias && !call.fused.addend; },
-                  [](const Call& call, Context&) {
-                    return Kernel{normalise, call.inputs[0].shape.c * sizeof(float)};
-                  },
-                  kPriority});
+    Kernels::add(
+        {op::Norm::kName, "example", [](const Call& call) { return !call.fused.bias && !call.fused.addend; },
+         [](const Call& call, Context&) { return Kernel{normalise, call.inputs[0].shape.c * sizeof(float)}; },
+         kPriority});
 
 }  // namespace
 }  // namespace gyrus::cpu

@@ -166,7 +166,7 @@ Box box_in_step(const Foreground& brain, const Index3& period) {
   for (int a = 0; a < 3; ++a) {
     // The border between voxels that is nearest to the centre, the same one in any axis order. The odd shift
     // keeps a symmetric brain from a tie.
-    const bool is_flipped = std::string_view("RAS").find(codes[a]) == std::string_view::npos;
+    const bool is_flipped = !std::string_view("RAS").contains(codes[a]);
     const auto border = static_cast<int>(std::lround(brain.centre[a] + 0.5 + (is_flipped ? -0.137 : 0.137)));
     const auto whole_periods = [&](int length) { return (length + period[a] - 1) / period[a] * period[a]; };
     box.begin[a] = border - whole_periods(border - brain.box.begin[a]);

@@ -23,7 +23,7 @@ Sample take_sample(const Image& image, int frame, const Box& box) {
   const int stride = std::max(1, static_cast<int>(std::lround(std::cbrt(grid.voxel_count() / kSampleSize))));
   const std::string codes = grid.axis_codes();
   const auto first = [&](int a) {
-    return std::string_view("RAS").find(codes[a]) == std::string_view::npos ? (grid.size[a] - 1) % stride : 0;
+    return !std::string_view("RAS").contains(codes[a]) ? (grid.size[a] - 1) % stride : 0;
   };
   const auto squared_radius = [&](int a, int i) {
     return std::pow((2.0 * i + 1 - grid.size[a]) / grid.size[a], 2);

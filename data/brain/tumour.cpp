@@ -68,8 +68,7 @@ std::string_view name(Grade grade) { return std::array{"unknown", "HGG", "LGG"}[
 std::optional<Grade> find_grade(std::string_view text) {
   constexpr std::string_view kSpellings[] = {"  unknown na ", " hgg high highgrade ", " lgg low lowgrade "};
   for (const Grade grade : {Grade::kUnknown, Grade::kHigh, Grade::kLow}) {
-    if (kSpellings[static_cast<int>(grade)].find(" " + keyword(text) + " ") != std::string_view::npos)
-      return grade;
+    if (kSpellings[static_cast<int>(grade)].contains(" " + keyword(text) + " ")) return grade;
   }
   return std::nullopt;
 }

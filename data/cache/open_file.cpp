@@ -20,7 +20,7 @@ constexpr int kAlways = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
 
 std::optional<OpenFile> OpenFile::existing(const Path& path, int flags) {
   OpenFile file(open(path.c_str(), flags | kAlways), path);
-  struct stat status {};
+  struct stat status{};
   if (file.descriptor_ < 0 || fstat(file.descriptor_, &status) != 0 || !S_ISREG(status.st_mode))
     return std::nullopt;
   return file;
@@ -55,7 +55,7 @@ bool OpenFile::lock(LockRequest request) const {
 }
 
 bool OpenFile::has_name() const {
-  struct stat status {};
+  struct stat status{};
   return fstat(descriptor_, &status) == 0 && status.st_nlink > 0;
 }
 

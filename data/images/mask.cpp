@@ -60,7 +60,7 @@ void visit_labels(const Image& image, const Path& path, Findings& findings, cons
   for (int layer = 0; layer < layers; ++layer)
     non_finite +=
         layers > 1 ? visit_layer(image, layer, path, merge) : visit_layer(image, layer, path, visit);
-  if (layers > 1 && std::ranges::count(merged, 0) == 0) {
+  if (layers > 1 && !std::ranges::contains(merged, 0)) {
     throw InputError("{}: its layers mark every voxel, so one of them is the background. Save one label map",
                      path.string());
   }

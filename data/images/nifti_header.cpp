@@ -3,6 +3,7 @@
 #include <nifti2_io.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -156,7 +157,7 @@ NiftiHeader NiftiHeader::parse(std::string_view bytes, const std::string& name) 
   std::uint32_t size = 0;
   if (start.size() < sizeof size) throw InputError("{}: is empty, cut short or corrupt. Copy it again", name);
   std::memcpy(&size, start.data(), sizeof size);
-  size = std::min(size, __builtin_bswap32(size));
+  size = std::min(size, std::byteswap(size));
   if (size == sizeof(nifti_1_header)) return convert<nifti_1_header>(start, 1, name);
   if (size == sizeof(nifti_2_header)) return convert<nifti_2_header>(start, 2, name);
   throw InputError("{}: is not a NIfTI image. Convert DICOM with dcm2niix; copy a damaged file again", name);

@@ -33,7 +33,7 @@ std::regex pattern(const std::string& text) { return std::regex(text, std::regex
 
 bool is_generic(const std::string& name) {
   return std::ranges::all_of(split(lower_case(name), "_-. "), [](const std::string& word) {
-    return kGenericWords.find(" " + word + " ") != std::string_view::npos;
+    return kGenericWords.contains(" " + word + " ");
   });
 }
 

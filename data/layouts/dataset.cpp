@@ -140,7 +140,7 @@ bool is_safe_case_name(std::string_view id) {
 
 CaseIndices all_indices(const std::vector<Case>& cases) {
   CaseIndices indices(cases.size());
-  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::iota(indices, 0);
   return indices;
 }
 

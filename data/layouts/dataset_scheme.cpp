@@ -34,9 +34,8 @@ const Edition& edition_by_values(const Dataset& data, bool has_four) {
   if (data.challenge == "paediatric") {
     // Many children have no oedema, so a few masks may lack 4. The folders of the download say the year.
     const std::string path = keyword(full_path(data.source).string());
-    const bool says_2024 =
-        std::ranges::any_of(std::array{"brats2024", "ped2024", "peds2024"},
-                            [&](const char* mark) { return path.find(mark) != std::string::npos; });
+    const bool says_2024 = std::ranges::any_of(std::array{"brats2024", "ped2024", "peds2024"},
+                                               [&](const char* mark) { return path.contains(mark); });
     return find_edition(has_four || says_2024 ? "paediatric-2024" : "paediatric-2023");
   }
   if (data.challenge != "glioma") return find_edition(data.challenge);

@@ -37,10 +37,10 @@ std::vector<NamedValues> read_titles(const Description& labels, const Path& path
 std::string_view label_name(std::string_view title) {
   const std::string word = keyword(title);
   const auto has = [&](std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(parts, [&](auto part) { return word.find(part) != std::string::npos; });
+    return std::ranges::any_of(parts, [&](auto part) { return word.contains(part); });
   };
   const auto is = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::count(words, word) > 0;
+    return std::ranges::contains(words, word);
   };
   const bool negated =
       has({"non", "not", "unenh", "without", "noenh", "nocontrast"}) || is({"net", "nce", "ncet"});
@@ -95,7 +95,7 @@ void paint_regions(std::vector<NamedValues>& titles, const std::vector<int>& ord
     throw InputError("{}: its regions_class_order must have one value for each region", path.string());
   for (std::size_t i = 0; i < order.size(); ++i) {
     std::vector painted{order[i]};
-    const auto is_within = [&](int value) { return std::ranges::count(titles[i].values, value) > 0; };
+    const auto is_within = [&](int value) { return std::ranges::contains(titles[i].values, value); };
     for (std::size_t later = i + 1; later < order.size(); ++later) {
       if (std::ranges::all_of(titles[later].values, is_within)) painted.push_back(order[later]);
     }
@@ -109,7 +109,7 @@ bool is_of_brain_tumours(const std::vector<NamedValues>& titles, const std::vect
   for (const NamedValues& title : titles) {
     const std::string_view name = label_name(title.name);
     if (name == "unlabelled") continue;
-    const auto has = [&](const char* part) { return keyword(title.name).find(part) != std::string::npos; };
+    const auto has = [&](const char* part) { return keyword(title.name).contains(part); };
     const bool is_part = name == "oedema" || name == "enhancing" || name == "non-enhancing" ||
                          std::ranges::any_of(std::array{"enhanc", "edema", "necro"}, has);
     const bool is_whole_organ =

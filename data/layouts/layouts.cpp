@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kSeparators = "_-. ";
 
 bool is_among(const std::string& word, std::string_view words) {
-  return words.find(" " + lower_case(word) + " ") != std::string_view::npos;
+  return words.contains(" " + lower_case(word) + " ");
 }
 
 // By the names of the MRI sequences, and the words for a mask.
@@ -68,7 +68,7 @@ FolderContents list_folder(const Path& folder) {
 
 bool suggests_labels(std::string_view name) {
   const std::string word = keyword(name);
-  const auto has_part = [&](const char* part) { return word.find(part) != std::string::npos; };
+  const auto has_part = [&](const char* part) { return word.contains(part); };
   const auto is_word = [](const std::string& own) { return is_among(own, " gt roi gtv ctv ptv brain "); };
   return std::ranges::any_of(std::array{"mask", "seg", "label", "pred", "prob", "truth", "annot", "contour",
                                         "outline", "lesion", "tumo", "rater"},
@@ -80,7 +80,7 @@ std::optional<FileRole> role_of(const Path& file, const std::vector<std::string>
   const std::string stem = nifti_stem(file);
   // The longest ending first, so that "dwi_b0" is not taken for a channel "b0".
   for (std::size_t start = 0; start < stem.size(); ++start) {
-    if (start > 0 && kSeparators.find(stem[start - 1]) == std::string_view::npos) continue;
+    if (start > 0 && !kSeparators.contains(stem[start - 1])) continue;
     for (const std::string& channel : own_channels) {
       if (!find_modality(channel) && keyword(stem.substr(start)) == keyword(channel))
         return FileRole{channel, stem.substr(0, start == 0 ? 0 : start - 1)};

@@ -44,9 +44,8 @@ IntensityWindow describe_sample(std::vector<float> sample) {
 // nnU-Net's channel names double as the names of its normalisations.
 bool names_fixed_values(const std::string& name) {
   constexpr std::string_view kWords = " ct cta cect ncct cbct hu nonorm rescale rgb ";
-  return std::ranges::any_of(split(lower_case(name), "_-. "), [&](const std::string& word) {
-    return kWords.find(" " + word + " ") != std::string_view::npos;
-  });
+  return std::ranges::any_of(split(lower_case(name), "_-. "),
+                             [&](const std::string& word) { return kWords.contains(" " + word + " "); });
 }
 
 struct CaseSample {

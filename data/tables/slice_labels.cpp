@@ -24,7 +24,7 @@ std::vector<SliceRange> read_ranges(const Spreadsheet& table, const SheetRow& ro
         table.where(row), first, last, base, drawn ? "" : ", or neither for no tumour");
   };
   // "22,60" may be a range or two slices, so a comma parts only ranges.
-  const bool has_ranges = first.find('-') != std::string::npos;
+  const bool has_ranges = first.contains('-');
   std::vector<SliceRange> ranges;
   for (const std::string& text :
        in_one_cell ? split(first, has_ranges ? ";," : ";") : std::vector{fmt::format("{}-{}", first, last)}) {

@@ -14,7 +14,7 @@ namespace {
 constexpr std::uintmax_t kMaxTextBytes = 16 << 20;
 
 bool contains(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
+  return std::ranges::contains(names, name);
 }
 
 // Empty unless the row is the header.
@@ -92,7 +92,7 @@ std::string column_name(std::string_view heading) {
   }
   if (const auto modality = find_modality(word)) return *modality;
   for (const std::string_view spellings : kSpellings) {
-    if (spellings.find(" " + word + " ") != std::string_view::npos) return split(spellings, " ")[0];
+    if (spellings.contains(" " + word + " ")) return split(spellings, " ")[0];
   }
   return word;
 }

@@ -48,9 +48,8 @@ void add_products(Cases& cases) {
   add_conv("3x3_unpadded", {1, 9, 8, 12}, {16, 3, 3, 12}, {.dilation = 2});
   add_conv("7x7_stride2", {2, 12, 9, 3}, {8, 7, 7, 3}, {.stride = 2, .padding = 3});
   for (const int outputs : {1, 3, 10}) {
-    add_unary(cases, fmt::format("linear_to{}", outputs), [=](CaseRun& run, Tensor x) {
-      return linear(x, run.variable({outputs, 1, 1, x.shape().c}));
-    });
+    add_unary(cases, fmt::format("linear_to{}", outputs),
+              [=](CaseRun& run, Tensor x) { return linear(x, run.variable({outputs, 1, 1, x.shape().c})); });
   }
 }
 
@@ -75,9 +74,8 @@ void add_layers(Cases& cases) {
     return unfold_channels(x, x.shape().c - 2 * step, step);
   });
   add_unary(cases, "stack", [](CaseRun&, Tensor x) { return stack_channels(x, x.shape().n); });
-  cases.push_back({"norm_many_pixels", [](CaseRun& run) {
-                     run.differentiate(norm(run, run.variable({3, 19, 23, 8})));
-                   }});
+  cases.push_back(
+      {"norm_many_pixels", [](CaseRun& run) { run.differentiate(norm(run, run.variable({3, 19, 23, 8}))); }});
 }
 
 // Convolutions with all that a GPU fuses into them, on several tiles of pixels and chunks of channels.

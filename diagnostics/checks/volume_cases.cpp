@@ -47,12 +47,10 @@ void add_convolutions(Cases& cases) {
   add("1x3x3", volume(2, 2, 5, 3, 8), 20, {1, 3, 3});
   add("3x3x3_stride2", volume(2, 4, 5, 4, 8), 16, {3, 3, 3}, {2, 2, 2});
   add("3x3x3_stride1x2x2", volume(1, 3, 4, 6, 8), 8, {3, 3, 3}, {1, 2, 2});
-  add_case(cases, "transposed_2x2x2", volume(2, 2, 3, 2, 16), [](CaseRun& run, Tensor x) {
-    return upsampled(run, x, 8, {2, 2, 2});
-  });
-  add_case(cases, "transposed_1x2x2", volume(1, 3, 2, 3, 5), [](CaseRun& run, Tensor x) {
-    return upsampled(run, x, 3, {1, 2, 2});
-  });
+  add_case(cases, "transposed_2x2x2", volume(2, 2, 3, 2, 16),
+           [](CaseRun& run, Tensor x) { return upsampled(run, x, 8, {2, 2, 2}); });
+  add_case(cases, "transposed_1x2x2", volume(1, 3, 2, 3, 5),
+           [](CaseRun& run, Tensor x) { return upsampled(run, x, 3, {1, 2, 2}); });
 }
 
 // Soft targets that sum to 1 at each pixel, but for every fifth pixel, which is left out.

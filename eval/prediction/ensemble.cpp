@@ -71,7 +71,7 @@ Ensemble::Ensemble(const std::vector<Path>& runs, const Compute& compute) {
     }
   }
   for (const Region& region : scheme().is_tumour ? tumour_regions() : scheme().regions) {
-    if (std::ranges::count(marked, region) > 0) regions_.push_back(region);
+    if (std::ranges::contains(marked, region)) regions_.push_back(region);
   }
   if (regions_.empty())
     throw InputError("{}: marks only enhancing tumour, and has no T1ce to show it. Train with T1ce",
@@ -84,7 +84,7 @@ bool Ensemble::leaves_out_enhancing() const {
   const Preprocessing& preprocessing = principal().task.preprocessing;
   return scheme().is_tumour && scheme().has_region(enhancing_tumour().name()) &&
          regions_.back() != enhancing_tumour() && preprocessing.is_of_brains() &&
-         std::ranges::count(preprocessing.channels, "t1ce", &Channel::name) == 0;
+         !std::ranges::contains(preprocessing.channels, "t1ce", &Channel::name);
 }
 
 const ModelSpec& Ensemble::principal() const {

@@ -7,7 +7,7 @@ namespace gyrus {
 
 LabelDecision::LabelDecision(std::span<const Region> targets, std::int64_t voxels)
     : targets_(targets), order_(targets.size()), voxel_states_(voxels) {
-  std::iota(order_.begin(), order_.end(), 0);
+  std::ranges::iota(order_, 0);
   std::ranges::stable_sort(order_, std::greater(), [&](int i) { return targets[i].classes().size(); });
   for (const Region& target : targets) {
     if (!std::ranges::all_of(targets, [&](const Region& other) { return other.overlaps(target); }))

@@ -58,15 +58,15 @@ void ModelMean::add(const Task& task, const Scan& scan, Logits logits) {
 
 bool ModelMean::has(const Region& region) const {
   return std::ranges::any_of(
-      groups_, [&](const Group& it) { return std::ranges::count(it.task->visible_targets(), region) > 0; });
+      groups_, [&](const Group& it) { return std::ranges::contains(it.task->visible_targets(), region); });
 }
 
-Volume<float> ModelMean::mean_of(std::vector<float> Group::*values, const Region& region, float fill) const {
+Volume<float> ModelMean::mean_of(std::vector<float> Group::* values, const Region& region, float fill) const {
   Volume<float> mean;
   mean.grid = box_;
   float models = 0;
   for (const Group& group : groups_) {
-    if (std::ranges::count(group.task->visible_targets(), region) == 0) continue;
+    if (!std::ranges::contains(group.task->visible_targets(), region)) continue;
     const std::vector<Region>& targets = group.task->targets;
     Volume<float> own =
         to_source_box(group.scan, group.*values, std::ranges::find(targets, region) - targets.begin());

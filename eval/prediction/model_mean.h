@@ -34,7 +34,7 @@ class ModelMean {
   };
 
   // `fill` stands for the voxels that a group's scan does not cover.
-  Volume<float> mean_of(std::vector<float> Group::*values, const Region& region, float fill) const;
+  Volume<float> mean_of(std::vector<float> Group::* values, const Region& region, float fill) const;
 
   Grid source_, box_;
   bool keeps_errors_;

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kMostProblems = 20;
 
 void add_distributions(Report& report, const CaseGroup& group, const std::vector<Region>& regions) {
-  const auto add = [&](double Scores::*score, DistributionChart chart) {
+  const auto add = [&](double Scores::* score, DistributionChart chart) {
     for (const Region& region : regions) {
       Distribution row{region.name(), group.values(region, score)};
       for (const CaseScores* scored : group.cases) row.labels.push_back(scored->id);

@@ -9,7 +9,7 @@ namespace gyrus {
 inline std::string escape_markup(std::string_view text) {
   std::string escaped;
   for (const char character : text) {
-    if (std::string_view("&<>\"'").find(character) == std::string_view::npos) {
+    if (!std::string_view("&<>\"'").contains(character)) {
       escaped += character;
     } else {
       escaped += "&#" + std::to_string(character) + ";";

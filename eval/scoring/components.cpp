@@ -8,7 +8,7 @@ namespace gyrus {
 Components label_components(const RunMask& mask) {
   // Union-find over runs. A set's root is its first run, so one ordered pass can number the sets.
   std::vector<std::size_t> parent(mask.run_count());
-  std::iota(parent.begin(), parent.end(), 0);
+  std::ranges::iota(parent, 0);
   const auto root = [&](std::size_t run) {
     while (parent[run] != run) run = parent[run] = parent[parent[run]];
     return run;

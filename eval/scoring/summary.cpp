@@ -14,7 +14,7 @@ constexpr int kFormat = 1;
 
 struct Column {
   const char* name;
-  double Scores::*score;
+  double Scores::* score;
 };
 constexpr std::array<Column, 8> kColumns{{{"dice", &Scores::dice},
                                           {"hd95", &Scores::hd95},
@@ -64,14 +64,14 @@ OrderedJson group_json(const Evaluation& evaluation, const CaseGroup& group) {
 
 }  // namespace
 
-std::vector<double> CaseGroup::values(const Region& region, double Scores::*score) const {
+std::vector<double> CaseGroup::values(const Region& region, double Scores::* score) const {
   std::vector<double> result;
   result.reserve(cases.size());
   for (const CaseScores* scored : cases) result.push_back(scored->regions.at(region.name()).*score);
   return result;
 }
 
-Estimate CaseGroup::estimate(const Region& region, double Scores::*score, std::uint64_t seed) const {
+Estimate CaseGroup::estimate(const Region& region, double Scores::* score, std::uint64_t seed) const {
   std::vector<std::string> patients(cases.size());
   std::ranges::transform(cases, patients.begin(), &CaseScores::patient);
   return estimate_mean(values(region, score), patients, seed);
@@ -105,7 +105,7 @@ Table summary_table(const Evaluation& evaluation) {
                "sensitivity", "specificity", "misses"});
   for (const CaseGroup& group : case_groups(evaluation)) {
     for (const Region& region : evaluation.regions) {
-      const auto average = [&](double Scores::*score, int decimals) {
+      const auto average = [&](double Scores::* score, int decimals) {
         return Cell(mean(group.values(region, score)), decimals);
       };
       const Estimate dice = group.estimate(region, &Scores::dice, evaluation.seed);

@@ -20,8 +20,8 @@ struct CaseGroup {
   std::string name;
   std::vector<const CaseScores*> cases;
 
-  std::vector<double> values(const Region& region, double Scores::*score) const;
-  Estimate estimate(const Region& region, double Scores::*score, std::uint64_t seed) const;
+  std::vector<double> values(const Region& region, double Scores::* score) const;
+  Estimate estimate(const Region& region, double Scores::* score, std::uint64_t seed) const;
   int misses(const Region& region) const;
 };
 

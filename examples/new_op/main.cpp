@@ -9,9 +9,8 @@ int main(int argc, char** argv) try {
   const auto device = open_device(argc > 1 ? argv[1] : "cpu");
 
   // A case differentiates a random weighted sum of the op's outputs.
-  const OpCase swish{"swish", [](CaseRun& run) {
-                       run.differentiate(example::swish(run.variable({2, 3, 4, 5}), 1.5F));
-                     }};
+  const OpCase swish{
+      "swish", [](CaseRun& run) { run.differentiate(example::swish(run.variable({2, 3, 4, 5}), 1.5F)); }};
   CaseRun run(swish, *device, DType::kF32, Fusion::kOn);
   const std::vector<float> by_autograd = run.run().back();
 

@@ -21,7 +21,8 @@ void hold_idle_team(const std::stop_token& stop, int threads) {
 #pragma omp parallel num_threads(threads)
   {
 #pragma omp barrier  // the compiler would drop an empty region
-  } std::mutex mutex;
+  }
+  std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait(lock, stop, [] { return false; });
 }

@@ -5,9 +5,6 @@ if(GYRUS_CUDA_MISSING)
 endif()
 message(STATUS "The CUDA back end will be built with CUDA ${CUDAToolkit_VERSION} and ${CUDNN_LIBRARY}")
 
-# CMake before 3.25.2 does not know how to ask nvcc for C++20.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 
 # Objects, because kernels register themselves and the tests link them too.
@@ -32,7 +29,7 @@ endif()
 list(APPEND nvcc_options --extended-lambda -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers
      -DFMT_USE_CONSTEXPR=1)
 if(GYRUS_WERROR)
-  list(APPEND nvcc_options --Werror=all-warnings -Xcompiler=-Werror)
+  list(APPEND nvcc_options -Xcompiler=-Werror)
 endif()
 target_compile_options(gyrus_cuda_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
 

@@ -11,7 +11,8 @@ namespace {
 bool can_wait(Graph& graph, const Node& track) {
   const auto is_shared = [&](const Node& other) {
     const auto touches = [&](Tensor statistic) {
-      return std::ranges::count(other.reads(), statistic) + std::ranges::count(other.outputs, statistic) > 0;
+      return std::ranges::contains(other.reads(), statistic) ||
+             std::ranges::contains(other.outputs, statistic);
     };
     return &other != &track && std::ranges::any_of(track.outputs, touches);
   };

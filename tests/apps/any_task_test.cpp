@@ -150,9 +150,7 @@ TEST_F(AnyTask, APredictorGivesTheCommandsMaskFromArraysAndRefusesDamage) {
   EXPECT_DOUBLE_EQ(result.volumes_ml.at(0).second,
                    std::ranges::count(result.mask, 1) * 1.5 * 1.5 * 1.5 / 1000);
   EXPECT_THAT(refusal([&] { predictor.predict({{"CT", image.voxels}}, geometry); }), HasSubstr("no MRI"));
-  EXPECT_THAT(refusal([&] {
-                predictor.predict({{"MRI", image.voxels}}, {{2, 2, 2}});
-              }),
+  EXPECT_THAT(refusal([&] { predictor.predict({{"MRI", image.voxels}}, {{2, 2, 2}}); }),
               HasSubstr("do not fill"));
 
   // HDF5 keeps its own structures among the first bytes.

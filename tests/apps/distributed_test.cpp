@@ -80,7 +80,7 @@ TEST_F(TwoProcesses, GiveTheMeanOfOneProcessesTwoHalfBatches) {
   EXPECT_NE(first.loss, second.loss);
   EXPECT_EQ(together.loss, first.loss / 2 + second.loss / 2);
   for (const auto& [name, values] : together.weights) {
-    const Arrays StepResult::*kind =
+    const Arrays StepResult::* kind =
         together.gradients.contains(name) ? &StepResult::gradients : &StepResult::weights;
     EXPECT_TRUE((together.*kind).at(name) == mean((first.*kind).at(name), (second.*kind).at(name))) << name;
   }

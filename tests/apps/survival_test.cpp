@@ -85,7 +85,7 @@ class Survival : public Commands {
         return kills > 0 ? clock.seconds() > moment : is_finished && has_checkpoint();
       };
       if (process.runs_until(is_time)) process.send(SIGKILL);
-      has_resumed |= process.errors().find("resuming from step") != std::string::npos;
+      has_resumed |= process.errors().contains("resuming from step");
       const bool was_fresh = std::exchange(is_finished, process.wait() != 128 + SIGKILL);
       if (was_fresh && is_finished) seconds = clock.seconds();  // the machine was busier before
       if (!is_finished || kills <= 0) --kills;

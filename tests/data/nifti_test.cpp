@@ -170,9 +170,7 @@ TEST(Masks, AlignByAffineAndNeverLoseTumour) {
   EXPECT_EQ(count_regions(aligned)[0], 2);
   EXPECT_EQ(aligned.at(3, 2, 5) & aligned.at(2, 2, 5), kWhole);
   EXPECT_THAT(refusal([&] { align_mask(placed({3.5, 2, 5}), grid, "m.nii"); }), HasSubstr("do not coincide"));
-  EXPECT_THAT(refusal([&] {
-                align_mask(placed({0, 2, 5}), grid, "m.nii");
-              }),
+  EXPECT_THAT(refusal([&] { align_mask(placed({0, 2, 5}), grid, "m.nii"); }),
               HasSubstr("1 of its labelled voxels"));
 }
 

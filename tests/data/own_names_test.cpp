@@ -18,7 +18,7 @@ std::string found_in(const std::vector<std::string>& files, const ChannelHints& 
   const ScratchFolder folder;
   for (const char* id : {"p1", "p2"}) {
     for (std::string file : files) {
-      while (file.find('#') != std::string::npos) file.replace(file.find('#'), 1, id);
+      while (file.contains('#')) file.replace(file.find('#'), 1, id);
       save(folder / (file + ".nii"), Volume<float>(Grid{{2, 2, 2}}));
     }
   }

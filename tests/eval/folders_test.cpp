@@ -107,9 +107,7 @@ TEST_F(Folders, PredictWritesMasksMapsPreviewsAndVolumes) {
 TEST_F(Folders, PredictRefusesAFileThatItDidNotWriteAndChangesNothing) {
   for (const char* name : {"b.nii.gz", "b.nii", "volumes.csv", "previews"}) {
     write_file(masks_ / name, "precious");
-    EXPECT_THAT(refusal([&] {
-                  predict(record("one", {"a", "b"}));
-                }),
+    EXPECT_THAT(refusal([&] { predict(record("one", {"a", "b"})); }),
                 HasSubstr(std::string(name) + ": is in the way"));
     EXPECT_EQ(contents(masks_ / name), "precious");
     fs::remove(masks_ / name);

@@ -65,7 +65,7 @@ TEST(StepCheck, NamesWhatIsWrong) {
   for (const auto& [fault, result] : faults) {
     const StepAgreement agreement = compare_step_with_cpu(shrunk("compact", 64), gpu_with(fault));
     EXPECT_FALSE(agreement.passed()) << fault.op;
-    EXPECT_NE(agreement.result.find(result), std::string::npos) << agreement.text();
+    EXPECT_TRUE(agreement.result.contains(result)) << agreement.text();
   }
 }
 

@@ -35,11 +35,8 @@ TEST(Graph, AnOpWithoutAGradientRuleStopsNothingInSilence) {
   const Seed seed{y, graph.input(y.shape(), DType::kF32)};
   EXPECT_TRUE(differentiate(graph, {&seed, 1}).empty());
   x.value().is_trainable = true;
-  EXPECT_THAT(
-      [&] {
-        differentiate(graph, {&seed, 1});
-      },
-      ThrowsMessage<Error>(HasSubstr("add has no gradient rule")));
+  EXPECT_THAT([&] { differentiate(graph, {&seed, 1}); },
+              ThrowsMessage<Error>(HasSubstr("add has no gradient rule")));
 }
 
 // Random graphs of the ops that passes and the memory plan rearrange most, with many shared tensors.
@@ -59,9 +56,7 @@ void record_random_graph(CaseRun& run, std::uint64_t seed) {
         [&] { return a + b; },
         [&] { return relu(b + normalised(a)); },
         [&] { return relu(normalised(a)); },
-        [&] {
-          return normalised(conv(a, run.variable({8, 1, 1, 8}), {}));
-        },
+        [&] { return normalised(conv(a, run.variable({8, 1, 1, 8}), {})); },
         [&] {
           return normalised(
               conv(relu(normalised(concat(b, a))), run.variable({8, 3, 3, 16}), {.padding = 1}));

@@ -25,7 +25,7 @@ using testing::refusal;
 using testing::safetensors_bytes;
 
 void expect_mentions(const std::string& message, const std::string& part) {
-  EXPECT_NE(message.find(part), std::string::npos) << message << "\nlacks: " << part;
+  EXPECT_TRUE(message.contains(part)) << message << "\nlacks: " << part;
 }
 
 class ImageNet : public ::testing::Test {
@@ -74,11 +74,8 @@ TEST_P(EveryLayout, GivesTheSameWeightsWithOrWithoutTheTop) {
 TEST_P(EveryLayout, NamesTheFirstWrongArray) {
   expect_damage_refused([&](StoredArrays& arrays) { arrays.erase(test.kernel), arrays.erase(test.variance); },
                         test.kernel + " is missing");
-  expect_damage_refused(
-      [&](StoredArrays& arrays) {
-        arrays.at(test.variance) = {{2}, {1, 1}};
-      },
-      test.variance + " has the shape (2), not (8)");
+  expect_damage_refused([&](StoredArrays& arrays) { arrays.at(test.variance) = {{2}, {1, 1}}; },
+                        test.variance + " has the shape (2), not (8)");
   expect_damage_refused([&](StoredArrays& arrays) { arrays.at(test.kernel).values[3] = NAN; },
                         test.kernel + " has values that are not finite");
   expect_damage_refused([&](StoredArrays& arrays) { arrays.at(test.variance).values[1] = -1; },

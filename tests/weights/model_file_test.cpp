@@ -25,7 +25,7 @@ class ModelFileTest : public ::testing::Test {
   void expect_refused(const std::string& cause) const {
     const std::string message = refusal([&] { read_model_file(path); });
     EXPECT_TRUE(message.starts_with(path.string())) << message;
-    EXPECT_NE(message.find(cause), std::string::npos) << message;
+    EXPECT_TRUE(message.contains(cause)) << message;
   }
   void add_dataset(const char* name, std::vector<hsize_t> axes, hid_t creation = H5P_DEFAULT) const {
     const Handle file(open()), space(H5Screate_simple(std::ssize(axes), axes.data(), nullptr));

@@ -109,7 +109,7 @@ void GradeResults::add_pictures(const Experiment& experiment) {
   for (const auto& [rank, title] : ranks_to_picture(ranked.size())) {
     const int index = ranked[rank].index;
     const auto fold = std::ranges::find_if(
-        cohort_.folds, [&](const Fold& each) { return std::ranges::count(each.split.test, index) > 0; });
+        cohort_.folds, [&](const Fold& each) { return std::ranges::contains(each.split.test, index); });
     const Model model =
         read_model(experiment.folder.path() / name(GradeArm::kBaseline) / fold->folder / kModelFile);
     const Scan& scan = cohort_.scans[index];

@@ -89,7 +89,7 @@ std::optional<Path> find_file(const Path& folder, const std::function<bool(const
 
 bool is_saved_work(const Path& name) { return name == kModelFile || name == kCheckpointFile; }
 
-bool is_result_name(const Path& name) { return std::ranges::count(kResultFiles, name.string()) > 0; }
+bool is_result_name(const Path& name) { return std::ranges::contains(kResultFiles, name.string()); }
 
 // Its logs and reports would be taken for the new run's.
 void remove_failed_attempt(const Path& folder) {
@@ -126,8 +126,7 @@ EarlierRun read_earlier_run(const ExperimentOptions& options, ProcessGroup& grou
                    ? config.value("starting_model", OrderedJson::object()).dump()
                    : ""};
     for (const std::string precision : {"bf16", "fp16"}) {
-      if (!calls.empty() && calls[0].find(" in " + precision) != std::string::npos)
-        earlier.precision = precision;
+      if (!calls.empty() && calls[0].contains(" in " + precision)) earlier.precision = precision;
     }
   };
   if (group.leads())

@@ -74,7 +74,7 @@ std::vector<Region> choose_targets(const Architecture& architecture, const Label
   std::vector<Region> targets = scheme.regions;
   if (!scheme.is_tumour || architecture.tumour_outputs == nullptr) return targets;
   const std::vector<Region> outputs = architecture.tumour_outputs();
-  std::erase_if(targets, [&](const Region& region) { return std::ranges::count(outputs, region) == 0; });
+  std::erase_if(targets, [&](const Region& region) { return !std::ranges::contains(outputs, region); });
   if (targets.empty())
     throw InputError("the {} net marks the {} tumour, which {} lacks", architecture.name, outputs[0].name(),
                      scheme.text());

@@ -85,7 +85,7 @@ float marking_threshold(const Example& example, std::span<const float> logits) {
 std::vector<float> appearance_evidence(const Example& example, std::span<const float> logits,
                                        float threshold) {
   const std::size_t area = example.slice_area();
-  const bool has_clear = std::ranges::count(example.slices, SliceLabel::kClear) > 0;
+  const bool has_clear = std::ranges::contains(example.slices, SliceLabel::kClear);
   Appearance appearance(*example.scan);
   for (std::int64_t voxel = 0; voxel < std::ssize(logits); ++voxel) {
     const std::uint8_t label = example.labels[voxel];

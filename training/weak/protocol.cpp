@@ -73,7 +73,7 @@ class WeakProtocol : public Protocol {
   void train(const Fold& fold, std::size_t arm, int steps) override {
     if (&fold != fold_) open(fold, steps);
     for (const Arm& beginning : distinct_beginnings({arms_[arm]})) {
-      if (std::ranges::count(trained_, beginning) > 0) continue;
+      if (std::ranges::contains(trained_, beginning)) continue;
       open_fold_->train(trained_.emplace_back(beginning));
       if (experiment_.joins_results()) open_fold_->record(beginning);
     }

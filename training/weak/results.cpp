@@ -16,7 +16,7 @@ void WeakResults::add_cases(const Cohort& cohort, const CaseIndices& test,
   std::vector<PicturedCase> cases;
   for (std::size_t i = 0; i < test.size(); ++i) {
     const Scan& scan = cohort.scans[test[i]];
-    if (std::ranges::count(scan.slices, SliceLabel::kDrawn) == 0) continue;
+    if (!std::ranges::contains(scan.slices, SliceLabel::kDrawn)) continue;
     cases.push_back({cohort.data.cases[test[i]].id,
                      count_overlap(scan.labels, predicted[i], foreground()).dice(), &scan, predicted[i]});
   }

@@ -9,7 +9,7 @@ namespace gyrus {
 namespace {
 
 bool has_slice(const Example& example, SliceLabel label) {
-  return std::ranges::count(example.slices, label) > 0;
+  return std::ranges::contains(example.slices, label);
 }
 
 bool any_has_slice(std::span<const Example> examples, SliceLabel label) {

@@ -81,7 +81,7 @@ std::vector<Arm> distinct_beginnings(const std::vector<Arm>& arms) {
   std::vector<Arm> found;
   for (const Arm& arm : arms) {
     for (std::size_t count = 1; count <= arm.stages.size(); ++count) {
-      if (std::ranges::count(found, arm.first(count)) == 0) found.push_back(arm.first(count));
+      if (!std::ranges::contains(found, arm.first(count))) found.push_back(arm.first(count));
     }
   }
   return found;

@@ -46,7 +46,7 @@ void mil_loss(const Call& call) {
   for (int image = 0; image < map.logits.shape.n; ++image) {
     const int k = std::min(map.top_k[image], map.cells);
     for (int i = 0; i < map.cells; ++i) cells[i] = map.cell(image, i);
-    std::iota(indices.begin(), indices.end(), 0);
+    std::ranges::iota(indices, 0);
     if (k > 0) kBringToFront(indices, k, cells);
     for (int place = 0; place < map.cells; ++place) loss += map.score(cells[indices[place]], k, place < k);
   }

@@ -19,7 +19,7 @@ using enum ConvProblem::Slot;
 class CudnnGraph : public fe::graph::Graph {
  public:
   bool has_note(std::int64_t engine, Note note) const {
-    return std::ranges::count(plans.numeric_notes[engine], note) > 0;
+    return std::ranges::contains(plans.numeric_notes[engine], note);
   }
 };
 
@@ -237,7 +237,7 @@ std::vector<ConvEngine> ConvPlanner::ask_cudnn(const ConvProblem& problem) const
     ConvEngine engine{{}, graph->has_note(index, Note::TENSOR_CORE), [=] { return build(graph, index); }};
     require<Error>(graph->get_plan_name_at_index(index, engine.name));
     // The fallback list repeats engines of the first.
-    if (std::ranges::count(engines, engine.name, &ConvEngine::name) == 0) engines.push_back(engine);
+    if (!std::ranges::contains(engines, engine.name, &ConvEngine::name)) engines.push_back(engine);
   }
   put_best_guess_first(engines);
   warn_if_too_large(problem, engines.front());

@@ -53,9 +53,8 @@ template <class Op>
 bool add_streaming() {
   const auto accepts = [](const Call& call) {
     return size_of(call.precision()) == 2 && std::ranges::all_of(call.operands(), fills_vectors) &&
-           !call.fused.bias &&
-           (!call.fused.has_activation() ||
-            std::is_same_v<Op, op::Norm>)&&(!call.fused.addend || !std::is_same_v<Op, op::NormStatistics>);
+           !call.fused.bias && (!call.fused.has_activation() || std::is_same_v<Op, op::Norm>) &&
+           (!call.fused.addend || !std::is_same_v<Op, op::NormStatistics>);
   };
   return Kernels::add({Op::kName, "streaming", accepts, prepare_streaming<Op>, 1});
 }

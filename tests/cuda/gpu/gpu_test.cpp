@@ -101,7 +101,7 @@ TEST(CudaModule, RefusesAGpuThatIsNotThere) {
     FAIL() << "it opened";
   } catch (const InputError& error) {
     const std::string message = error.what();
-    const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
+    const auto says = [&](const char* words) { return message.contains(words); };
     EXPECT_TRUE(says("no NVIDIA driver") || says("could not find a GPU") || says("numbered from 0"))
         << message;
   }

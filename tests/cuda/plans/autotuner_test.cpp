@@ -40,8 +40,7 @@ struct Start {
       if (time < 0) return {cuda::Outcome::kFailed, "it was told to"};
       return {.seconds = timed ? time : 0};
     };
-    cuda::Autotuner tuner(
-        machine, folder, [&](const Call&, const Kernel*) { return trial; }, budget);
+    cuda::Autotuner tuner(machine, folder, [&](const Call&, const Kernel*) { return trial; }, budget);
     DescribedH100 device(&tuner);
     settings.chosen = cudnn_alone;
     device.configure(settings);
@@ -144,7 +143,7 @@ TEST(CudnnPlans, WarnOfATensorTooLargeForTensorCores) {
     return ::testing::internal::GetCapturedStderr();
   };
   EXPECT_EQ(log_for(21000), "");
-  EXPECT_NE(log_for(22000).find("2^31 elements"), std::string::npos);
+  EXPECT_TRUE(log_for(22000).contains("2^31 elements"));
 }
 
 }  // namespace

@@ -58,10 +58,7 @@ struct Distribution {
 
 constexpr Distribution kDistributions[] = {
     {"normal", [](Random& random) { return 2 * random.normal(); }},
-    {"ties",
-     [](Random& random) {
-       return std::array{-1.5F, -0.0F, 0.0F, 2.0F}[random.below(4)];
-     }},
+    {"ties", [](Random& random) { return std::array{-1.5F, -0.0F, 0.0F, 2.0F}[random.below(4)]; }},
     {"equal", [](Random&) { return -0.5F; }},
     {"extreme", [](Random& random) { return random.below(2) == 0 ? -100.0F : 100.0F; }},
     {"last bits", [](Random& random) { return 1 + static_cast<float>(random.below(600)) * 0x1p-23F; }},
