@@ -62,6 +62,9 @@ class CommandLine {
   CLI::Option* flag(const std::string& name, bool& value, const std::string& help) {
     return app_.add_flag(name, value, help)->group(group_);
   }
+  CLI::Option* input_flag(const std::string& name, bool& value, const std::string& help) {
+    return inputs_.emplace_back(flag(name, value, help));
+  }
   // The heading in --help for the options that follow.
   void group(std::string heading) { group_ = std::move(heading); }
 

@@ -62,6 +62,9 @@ struct Preprocessing {
   Anatomy anatomy = Anatomy::kBrain;
   bool upsamples_thick_slices = false;  // as a 3D network needs; a 2D one takes them in their own plane
 
+  // The model has learnt to do without channels, so a case needs only FLAIR or T2. The others become zeros.
+  bool takes_subsets = false;
+
   std::vector<std::string> channel_names() const;
   bool is_of_brains() const {
     const Normalisation kind = channels.at(0).normalisation;
@@ -73,6 +76,9 @@ struct Preprocessing {
 
   bool operator==(const Preprocessing&) const = default;
 };
+
+// Whether a channel shows a whole tumour by itself, as FLAIR and T2 do.
+inline bool shows_oedema(std::string_view channel) { return channel == "flair" || channel == "t2"; }
 
 struct Task {
   Preprocessing preprocessing;

@@ -36,7 +36,8 @@ struct Anchor {
   std::int32_t top_k = -1;  // the slice's weak label: 0 is negative, K > 0 is positive, -1 is none
 };
 
-// An anchor with its augmentation. A channel's value x becomes gain * x + shift.
+// An anchor with its augmentation. A channel's value x becomes gain * x + shift, so both are 0 for one that
+// is dropped.
 struct Crop {
   Anchor anchor;
   // Applied to a pixel's offset from the pivot, as (column, row, depth). 2D crops use the first two.
@@ -57,6 +58,11 @@ struct Augmentation {
   float jitter = 0;      // whole pixels
   float gain = 0, shift = 0;
   float tilt = 0;  // radians, out of that plane: for 3D patches whose voxels are about cubic
+  // That share of the samples keeps only a random subset of the first `channels`, with at least one of those
+  // that have a bit in `keeps_one_of`.
+  float drop_share = 0;
+  int channels = 0;
+  std::uint32_t keeps_one_of = 0;
 };
 
 // A run of anchors that gives `share` samples to every batch, in a new order on each pass.
@@ -101,8 +107,11 @@ struct CropTargets {
   std::uint32_t channels_of[256] = {};
   std::uint32_t never_known = 0;  // bits of the channels that the labels say nothing about
   std::uint32_t needs_class = 0;  // and of those that kAnyForeground leaves open
-  bool is_inside_only = false;    // cells that are not kInside are unknown
-  bool on_host = false;           // as above
+  std::uint32_t needs_input =
+      0;  // and of those that are unknown in a crop that drops the input channel `input`
+  int input = 0;
+  bool is_inside_only = false;  // cells that are not kInside are unknown
+  bool on_host = false;         // as above
 };
 
 }  // namespace gyrus::op

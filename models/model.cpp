@@ -8,7 +8,9 @@
 #include "data/label_json.h"
 #include "data/layouts/case_names.h"
 #include "data/tables/text.h"
+#include "models/built_in.h"
 #include "models/network.h"
+#include "weights/hdf5_reader.h"
 #include "weights/imagenet.h"
 #include "weights/model_file.h"
 
@@ -34,6 +36,7 @@ OrderedJson describe(const Task& task) {
     targets.push_back(NamedValues{target.name(), task.scheme.values_in(target)});
   return {{"anatomy", name(task.preprocessing.anatomy)},
           {"channels", channels},
+          {"takes_subsets", task.preprocessing.takes_subsets},
           {"tumour_labels", task.scheme.is_tumour},
           {"labels", task.scheme.labels},
           {"targets", targets}};
@@ -87,6 +90,7 @@ Task parse_task(const OrderedJson& json) {
     if (!(channel.window.deviation > 0 && channel.window.low <= channel.window.high))
       throw InputError("its channel '{}' has no usable normalisation", channel.name);
   }
+  task.preprocessing.takes_subsets = json.value("takes_subsets", false);
   if (channels.empty()) throw InputError("it takes no channel");
   const std::vector<NamedValues> labels = json.at("labels");
   task.scheme = json.value("tumour_labels", true) ? tumour_scheme(labels) : named_scheme(labels);
@@ -191,7 +195,8 @@ void write_model(const Path& path, const Model& model) {
 }
 
 Model read_model(const Path& path) {
-  ModelFile file = read_model_file(path);
+  const auto built_in = built_in_file(path);
+  ModelFile file = built_in ? to_model_file(path, read_trusted_hdf5(path, *built_in)) : read_model_file(path);
   try {
     Model model{parse_spec(OrderedJson::parse(file.description)), std::move(file.arrays)};
     Network(model.spec).parameters().require(model.arrays);

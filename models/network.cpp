@@ -81,7 +81,14 @@ op::CropTargets Network::target_form() const {
                               std::ranges::contains(task.scheme.labels, output.name(), &NamedValues::name));
     if (!is_labelled) form.never_known |= 1U << c;
     if (!output.has(kInside | kAnyForeground)) form.needs_class |= 1U << c;
+    // Only the contrast agent shows what lies within a tumour.
+    if (task.preprocessing.takes_subsets && output != whole_tumour() && output != everything_inside())
+      form.needs_input |= 1U << c;
   }
+  const std::vector<std::string> channels = task.preprocessing.channel_names();
+  const auto contrast = std::ranges::find(channels, "t1ce");
+  if (contrast == channels.end()) form.needs_input = 0;
+  if (form.needs_input != 0) form.input = static_cast<int>(contrast - channels.begin());
   return form;
 }
 

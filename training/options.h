@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "eval/prediction/brain_finder.h"
 #include "models/architecture.h"
 
 // What `train`, `weak` and `grade` share. Zero or empty means that the value is derived or not used.
@@ -20,6 +21,8 @@ struct DataOptions {
   std::optional<Spacing> spacing;
   Path slices;  // a table of slice labels
   std::optional<int> slice_base;
+  RawSettings raw;
+  bool with_skulls = false;  // heads are learnt from as they are
   Path cache;
   double cache_limit = 100;  // GB
 };
@@ -46,6 +49,7 @@ struct ModelOptions {
   int crop = 0;
   float rate = 0;
   std::optional<PixelObjective> objective;
+  float drop_share = 0;  // of the samples, from which a random subset of the modalities is dropped
 };
 
 // How long each fold trains.

@@ -44,6 +44,12 @@ std::size_t address_space_bytes() {
   _exit(0);  // the parent's buffers and exit handlers are not ours to run
 }
 
+}  // namespace
+
+void forbid_forking() { is_fork_allowed = false; }
+
+bool may_fork() { return is_fork_allowed; }
+
 void pipe_within_process(const std::function<void(std::FILE*)>& produce,
                          const std::function<void(std::FILE*)>& consume) {
   const auto close = [](std::FILE* stream) { std::fclose(stream); };
@@ -54,12 +60,6 @@ void pipe_within_process(const std::function<void(std::FILE*)>& produce,
   std::rewind(stream.get());
   consume(stream.get());
 }
-
-}  // namespace
-
-void forbid_forking() { is_fork_allowed = false; }
-
-bool may_fork() { return is_fork_allowed; }
 
 void pipe_from_child(const ChildLimits& limits, const std::function<void(std::FILE*)>& produce,
                      const std::function<void(std::FILE*)>& consume) {

@@ -16,6 +16,10 @@ struct ChildLimits {
 void pipe_from_child(const ChildLimits& limits, const std::function<void(std::FILE*)>& produce,
                      const std::function<void(std::FILE*)>& consume);
 
+// The same in this process, with no limits: `produce` runs to its end before `consume` starts.
+void pipe_within_process(const std::function<void(std::FILE*)>& produce,
+                         const std::function<void(std::FILE*)>& consume);
+
 // Neither MPI's transports nor a host such as Python's threads are sure to survive a fork. From this call on,
 // `produce` runs in this process, with no limits, before `consume` does.
 void forbid_forking();

@@ -84,6 +84,23 @@ class Receiver {
   std::size_t bytes_left_;
 };
 
+// From the file, or from its `bytes` if there are any.
+Hdf5Contents parse(const Path& path, std::size_t size, std::span<const unsigned char> bytes) {
+  // Room for half precision and compression, neither of which gains much on trained weights.
+  const std::size_t max_bytes = std::min(8 * size + 16 * kMiB, kMaxWeightBytes);
+  const ChildLimits limits{.cpu_seconds = static_cast<unsigned>(2 + max_bytes / (32 * kMiB)),
+                           .extra_bytes = 2 * max_bytes + 256 * kMiB};
+  Hdf5Contents contents;
+  const auto produce = [&](std::FILE* stream) { hdf5::send_records(path, bytes, max_bytes, stream); };
+  const auto consume = [&](std::FILE* stream) {
+    Receiver receiver(path, stream, max_bytes + 16 * kMiB);
+    while (receiver.receive(contents)) continue;
+  };
+  const auto lock = lock_hdf5();
+  bytes.empty() ? pipe_from_child(limits, produce, consume) : pipe_within_process(produce, consume);
+  return contents;
+}
+
 }  // namespace
 
 std::unique_lock<std::mutex> lock_hdf5() {
@@ -102,20 +119,10 @@ std::string read_signature(const Path& path) {
   return read_file(path, kMaxWeightBytes);
 }
 
-Hdf5Contents read_hdf5(const Path& path) {
-  // Room for half precision and compression, neither of which gains much on trained weights.
-  const std::size_t max_bytes = std::min(8 * std::filesystem::file_size(path) + 16 * kMiB, kMaxWeightBytes);
-  const ChildLimits limits{.cpu_seconds = static_cast<unsigned>(2 + max_bytes / (32 * kMiB)),
-                           .extra_bytes = 2 * max_bytes + 256 * kMiB};
-  Hdf5Contents contents;
-  const auto lock = lock_hdf5();
-  pipe_from_child(
-      limits, [&](std::FILE* stream) { hdf5::send_records(path, max_bytes, stream); },
-      [&](std::FILE* stream) {
-        Receiver receiver(path, stream, max_bytes + 16 * kMiB);
-        while (receiver.receive(contents)) continue;
-      });
-  return contents;
+Hdf5Contents read_hdf5(const Path& path) { return parse(path, std::filesystem::file_size(path), {}); }
+
+Hdf5Contents read_trusted_hdf5(const Path& name, std::span<const unsigned char> bytes) {
+  return parse(name, bytes.size(), bytes);
 }
 
 }  // namespace gyrus

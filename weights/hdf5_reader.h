@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <set>
+#include <span>
 #include <string_view>
 
 #include "base/files.h"
@@ -29,5 +30,8 @@ std::string read_signature(const Path& path);
 // The HDF5 library crashes or hangs on some damaged files, so it parses in a child process with limits on
 // time and memory. Links and data that lead out of the file are never followed.
 Hdf5Contents read_hdf5(const Path& path);
+
+// For the bytes of a file that is known to be sound, which are parsed in this process.
+Hdf5Contents read_trusted_hdf5(const Path& name, std::span<const unsigned char> bytes);
 
 }  // namespace gyrus

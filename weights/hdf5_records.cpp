@@ -30,9 +30,14 @@ class Sender {
     (sequence(sequences), ...);
   }
 
-  void file(const Path& path) {
+  void file(const Path& path, std::span<const unsigned char> bytes) {
     const Handle access(H5Pcreate(H5P_FILE_ACCESS));
     checked(H5Pset_file_locking(access, false, true));  // many cluster file systems have no locks
+    if (!bytes.empty()) {
+      checked(H5Pset_fapl_core(access, bytes.size(), false));
+      checked(
+          H5Pset_file_image(access, const_cast<unsigned char*>(bytes.data()), bytes.size()));  // copies them
+    }
     const Handle root(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
     attributes(Handle(H5Oopen(root, "/", H5P_DEFAULT)), "");
     std::vector<std::string> paths;
@@ -114,12 +119,13 @@ class Sender {
 
 }  // namespace
 
-void send_records(const Path& path, std::size_t max_bytes, std::FILE* stream) {
+void send_records(const Path& path, std::span<const unsigned char> bytes, std::size_t max_bytes,
+                  std::FILE* stream) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   H5PLset_loading_state(0);  // a file may not choose libraries to load
   Sender sender(stream, max_bytes);
   try {
-    sender.file(path);
+    sender.file(path, bytes);
     sender.record(Record::kEnd, "");
   } catch (const Error& error) {
     sender.record(Record::kFailure, error.what());

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <span>
 
 #include "base/files.h"
 
@@ -18,7 +19,9 @@ enum class Record : std::uint8_t {
   kEnd,
 };
 
-// Parses the file in this process. What it unpacks to may not pass `max_bytes`.
-void send_records(const Path& path, std::size_t max_bytes, std::FILE* stream);
+// Parses the file in this process, from `bytes` if there are any. What it unpacks to may not pass
+// `max_bytes`.
+void send_records(const Path& path, std::span<const unsigned char> bytes, std::size_t max_bytes,
+                  std::FILE* stream);
 
 }  // namespace gyrus::hdf5

@@ -48,6 +48,7 @@ int inspect(CommandLine& line) {
   line.option("--modalities", line.parsed(options.channels, parse_channels),
               "Those that every case must have");
   add_slices(line, options.slices, options.slice_base);
+  add_raw_scans(line, options.raw);
   line.option("--out", options.out, "A folder for pictures of each slice range's ends");
   return finish(line, options, run_inspect);
 }
@@ -55,7 +56,8 @@ int inspect(CommandLine& line) {
 int predict(CommandLine& line) {
   PredictOptions options;
   line.option("DATA", options.data, kDataHelp);
-  line.option("--model", options.models, "Runs or model files; several form an ensemble")->required();
+  line.option("--model", options.models,
+              "Runs or model files, of which several form an ensemble; by default the built-in glioma");
   line.option("--out", options.out, "The folder for the masks")->required();
   line.option("--cases", options.cases, kCasesHelp);
   for (const char* modality : kModalities) {
@@ -69,6 +71,7 @@ int predict(CommandLine& line) {
   line.flag("--replace", options.replace, "Replace these cases' masks from another model or other options");
   line.flag("--with-skulls", options.settings.with_skulls,
             "The model is from 0.2.0, and learnt from heads with their skulls");
+  add_raw_scans(line, options.raw);
   line.flag("--flips", options.settings.flips, "Average with mirror images, in twice the time");
   line.flag("--post-process,!--no-post-process", options.settings.post_process,
             "--no-post-process keeps small components and doubtful masks");

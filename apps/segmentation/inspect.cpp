@@ -1,5 +1,7 @@
 #include "apps/segmentation/inspect.h"
 
+#include <ranges>
+
 #include "base/json_file.h"
 #include "base/log.h"
 #include "data/layouts/case_names.h"
@@ -150,6 +152,8 @@ OrderedJson as_json(const Inspection& inspection) {
          {"shape", summary.grid ? OrderedJson(summary.grid->size) : OrderedJson()},
          {"spacing", summary.grid ? OrderedJson(summary.grid->spacing()) : OrderedJson()},
          {"voxels", voxels},
+         {"choices", scan_case.choices},
+         {"steps", summary.steps},
          {"problems", summary.findings.problems}});
   }
   return {{"layout", name(inspection.data.layout)},
@@ -187,6 +191,11 @@ void print_text(const Inspection& inspection) {
   if (inspection.scheme) fmt::print("labels: {}\n", inspection.scheme->text());
   fmt::print("patients: {}\n", describe_patients(inspection.data.cases));
   fmt::print("\n{}\n", table.text());
+  for (const auto& [scan_case, summary] : std::views::zip(inspection.data.cases, inspection.cases)) {
+    for (const auto* lines : {&scan_case.choices, &summary.steps}) {
+      for (const std::string& line : *lines) fmt::print("case {}: {}\n", scan_case.id, line);
+    }
+  }
   print_findings(inspection.findings);
   fmt::print("cases: {}, warnings: {}, problems: {}\n", inspection.cases.size(),
              inspection.findings.warnings.size(), inspection.findings.problems.size());
@@ -204,9 +213,12 @@ int run_inspect(const InspectOptions& options) {
     inspect_image(options);
     return 0;
   }
-  const Inspection inspection =
-      inspect_dataset(options, [&](const Case& scan_case, const CaseImages& brain, const SourceLabels& labels,
-                                   const LabelScheme& scheme, Findings& findings) {
+  InspectionSettings settings = options;
+  settings.series = options.raw.series;
+  settings.allow_raw_scans = [&](std::vector<Case>& cases) { allow_raw_scans(cases, options.raw); };
+  const Inspection inspection = inspect_dataset(
+      settings, [&](const Case& scan_case, const CaseImages& brain, const SourceLabels& labels,
+                    const LabelScheme& scheme, Findings& findings) {
         if (!scan_case.slices || options.out.empty()) return;
         findings.attempt([&] { draw_range_ends(options.out, scan_case, brain, labels, scheme, findings); });
       });

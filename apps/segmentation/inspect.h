@@ -1,10 +1,12 @@
 #pragma once
 
 #include "data/preparation/inspection.h"
+#include "eval/prediction/brain_finder.h"
 
 namespace gyrus {
 
 struct InspectOptions : InspectionSettings {
+  RawSettings raw;
   bool json = false;
   Path out;  // for pictures of the end slices of each range in `slices`; empty for none
 };

@@ -6,13 +6,15 @@
 #include "base/progress.h"
 #include "eval/prediction/case_workers.h"
 #include "eval/prediction/output/prediction_folder.h"
+#include "models/built_in.h"
 
 namespace gyrus {
 namespace {
 
 constexpr const char* kNoEnhancing = "enhancing tumour is left out, because the model has no T1ce";
 
-Dataset open_input(const PredictOptions& options, const ChannelHints& hints, std::vector<Case>& every_case) {
+Dataset open_input(const PredictOptions& options, ChannelHints hints, std::vector<Case>& every_case) {
+  hints.series = options.raw.series;
   ByChannel<Path> files = options.loose_files;
   std::erase_if(files, [](const auto& entry) { return entry.second.empty(); });
   if (files.empty() == options.data.empty())
@@ -20,6 +22,7 @@ Dataset open_input(const PredictOptions& options, const ChannelHints& hints, std
   Dataset data = files.empty() ? open_dataset(options.data, hints) : loose_files(files);
   every_case = data.cases;
   if (!options.cases.empty()) select_cases(data, options.cases);
+  allow_raw_scans(data.cases, options.raw);
   if (!options.grade.empty()) {
     const Grade grade = find_grade(options.grade).value();
     for (Case& scan_case : data.cases) {
@@ -53,6 +56,8 @@ PredictionFolder open_output(const PredictOptions& options, const Dataset& data,
                   settings.post_process ? "" : ", no post-processing",
                   settings.with_skulls ? ", with skulls" : "",
                   options.grade.empty() ? "" : ", as " + options.grade)};
+  if (options.raw.always_registers) record.model += ", registered";
+  if (!options.raw.brain_masks.empty()) record.model += ", with given brain masks";
   // A data set of plain outlines has no values for the inner regions.
   for (const Region& region : record.scheme.regions) {
     if (find_region(ensemble.regions(), region.name()) != nullptr) record.regions.push_back(region);
@@ -87,7 +92,7 @@ CaseResult to_result(Prediction& prediction, const Ensemble& ensemble, const Pre
 
 int run_predict(const PredictOptions& options) {
   const Compute compute = open_compute(options.device);
-  Ensemble ensemble(options.models, compute);
+  Ensemble ensemble(options.models.empty() ? std::vector{built_in_path("glioma")} : options.models, compute);
   std::vector<Case> every_case;
   Dataset data = open_input(options, ensemble.channel_hints(), every_case);
   PredictionFolder folder = open_output(options, data, ensemble, compute.precision);

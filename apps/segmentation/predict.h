@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "apps/device_options.h"
+#include "eval/prediction/brain_finder.h"
 #include "eval/prediction/ensemble.h"
 
 namespace gyrus {
@@ -12,12 +13,13 @@ namespace gyrus {
 struct PredictOptions {
   Path data;
   ByChannel<Path> loose_files;  // in place of `data`; empty paths were not given
-  std::vector<Path> models;
+  std::vector<Path> models;     // none for the built-in one
   Path out;
   Path cases;
   std::string grade;                  // for every case, in place of its own
   std::optional<LabelScheme> labels;  // the values to write, in place of the model's or the layout's
   bool replace = false;
+  RawSettings raw;
   PredictionSettings settings;
   DeviceOptions device;
 };

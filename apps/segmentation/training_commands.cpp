@@ -55,6 +55,8 @@ void add_experiment(CommandLine& line, ExperimentOptions& options, const std::st
       ->delimiter(',')
       ->check(between(0.1, 20));
   if (command != "grade") add_slices(line, options.data.slices, options.data.slice_base);
+  add_raw_scans(line, options.data.raw);
+  line.input_flag("--with-skulls", options.data.with_skulls, "Learn from heads as they are, and strip none");
   CLI::Option* cache =
       line.option("--cache", options.data.cache,
                   "Map preprocessed scans from this folder, for data that memory cannot hold");
@@ -99,7 +101,8 @@ void add_experiment(CommandLine& line, ExperimentOptions& options, const std::st
   }
   CLI::Option* weights = line.input("--weights", options.model.weights,
                                     "Start the multi-scale net from this ImageNet ResNet-50");
-  line.input("--from", options.model.from, "Fine-tune this run or model file")->excludes(weights);
+  line.input("--from", options.model.from, "Fine-tune this run, model file or built-in model (glioma)")
+      ->excludes(weights);
   line.setting("--batch", options.model.batch, "Samples in a step")->check(between(2, 65536));
   line.setting("--rate", options.model.rate, "Adam's peak rate for learning from contours")
       ->check(between(1e-12, 1e6));
@@ -112,6 +115,9 @@ int finish_experiment(CommandLine& line, ExperimentOptions& options, const Run& 
   if (!line.parse(device, options.seed)) return 0;
   options.recorded = line.settings();
   options.inputs = line.inputs();
+  // It shapes the result too, but a run of 0.2.0 has no such setting.
+  if (options.inputs.contains("drop-modalities"))
+    options.recorded["drop-modalities"] = fmt::format("{}", options.model.drop_share);
   return run_on_a_fit_device(device, [&] {
     ProcessGroup& group = join_process_group(options.alone);
     run(open_compute(device, options, group), group);
@@ -125,6 +131,10 @@ int train_command(CommandLine& line) {
   ExperimentOptions options;
   GradeUse grade_use = GradeUse::kIgnore;
   add_experiment(line, options, "train");
+  options.model.drop_share = 0.2F;
+  line.input("--drop-modalities", options.model.drop_share,
+             "The share of samples that lose some, so that the model can do without them; 0.2 by default")
+      ->check(between(0, 1));
   line.setting("--grade", line.parsed(grade_use, parse_grade_use),
                "Give the network the grade, or train on one grade")
       ->transform(one_of({"inject", "hgg", "lgg"}));

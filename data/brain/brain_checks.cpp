@@ -73,15 +73,17 @@ void check_brain(const Case& scan_case, const Preprocessing& preprocessing, cons
   if (preprocessing.anatomy == Anatomy::kAny) return;
   const std::vector<std::string> modalities = preprocessing.channel_names();
   const auto file = [&](std::size_t c) { return scan_case.images.at(modalities[c]).path; };
-  check_size(scan_case, file(0), brain.channels[0].grid);
+  const Path& first = scan_case.images.at(brain.hashes.begin()->first).path;
+  check_size(scan_case, first, brain.channels[0].grid);
   if (brain.has_skull && preprocessing.anatomy == Anatomy::kBrain) {
     throw InputError(
         "{}: case {} is not skull-stripped, and the model learnt from stripped brains. Strip the skull from "
-        "every modality, with HD-BET or SynthStrip for example",
-        file(0).string(), scan_case.id);
+        "every modality, or leave out a --brain-mask that keeps it",
+        first.string(), scan_case.id);
   }
   const std::vector<Sample> samples = sample_brain(brain.channels);
   for (std::size_t c = 0; c < samples.size(); ++c) {
+    if (!brain.hashes.contains(modalities[c])) continue;
     check_channel(scan_case, modalities[c], samples[c]);
     for (std::size_t other = 0; other < c; ++other) {
       if (!(correlation(samples[other], samples[c]) > kSameImage)) continue;

@@ -6,12 +6,14 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "data/images/nifti.h"
+#include "data/preparation/raw_steps.h"
 
 namespace gyrus {
 namespace {
 
 // Raise it with any change to Fields, or to what load_scan makes of a file.
-constexpr int kRevision = 3;
+constexpr int kRevision = 4;
 
 // An entry is these, then each channel's hash, the voxels, labels, slices and warnings.
 struct Fields {
@@ -44,8 +46,6 @@ class KeyMaker {
     return {hash.high64, hash.low64};
   }
 
- private:
-  void add_bytes(std::string_view bytes) { XXH3_128bits_update(state_.get(), bytes.data(), bytes.size()); }
   void add_file(const Path& path) {
     std::ifstream file(path, std::ios::binary);
     std::string block(1 << 16, '\0');
@@ -57,6 +57,9 @@ class KeyMaker {
     if (!file.eof()) throw InputError("{}: cannot be read", path.string());
     add(size);
   }
+
+ private:
+  void add_bytes(std::string_view bytes) { XXH3_128bits_update(state_.get(), bytes.data(), bytes.size()); }
 
   std::unique_ptr<XXH3_state_t, XXH_errorcode (*)(XXH3_state_t*)> state_{XXH3_createState(), XXH3_freeState};
 };
@@ -89,8 +92,13 @@ std::optional<Keys> keys_of(const Case& scan_case, const Preprocessing& preproce
       if (image == scan_case.images.end() || !image->second.problems.empty()) return std::nullopt;
       maker.add(channel, image->second.frame, image->second.frames);
       maker.add(name(normalisation), window.low, window.high, window.mean, window.deviation);
-      maker.add_image(image->second.path);
+      const auto& source = image->second.source;
+      if (source && source->files().empty()) return std::nullopt;
+      if (source) std::ranges::for_each(source->files(), [&](const Path& file) { maker.add_file(file); });
+      if (!source) maker.add_image(image->second.path);
     }
+    if (scan_case.raw) maker.add(scan_case.raw->always_registers, scan_case.raw->finder_identity);
+    if (const std::optional<Path> brain = given_brain_mask(scan_case)) maker.add_image(*brain);
     if (scheme && scan_case.mask) maker.add_image(*scan_case.mask);
   } catch (const InputError&) {
     return std::nullopt;
@@ -171,8 +179,9 @@ Scan load_cached_scan(const CacheFolder& cache, const Case& scan_case, const Pre
     entry = store(cache, *keys, made, found.warnings);
   }
   Scan scan = unpack(*entry, preprocessing, findings);
-  scan.source_file = scan_case.images.at(scan.hashes.begin()->first).path;
-  scan.source = read_image_header(scan.source_file).grid;
+  const ImageFile& first = scan_case.images.at(scan.hashes.begin()->first);
+  scan.source_file = first.path;
+  scan.source = first.header().grid;
   scan.scratch_folder = cache.path();
   return scan;
 }

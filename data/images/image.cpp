@@ -27,7 +27,21 @@ class ArrayImage : public Image {
   ImageHeader header_;
 };
 
+class HeldImage : public ImageSource {
+ public:
+  explicit HeldImage(std::shared_ptr<const Image> image) : image_(std::move(image)) {}
+  std::shared_ptr<const Image> read() const override { return image_; }
+  ImageHeader header() const override { return image_->header(); }
+
+ private:
+  std::shared_ptr<const Image> image_;
+};
+
 }  // namespace
+
+std::shared_ptr<const ImageSource> hold_image(std::shared_ptr<const Image> image) {
+  return std::make_shared<HeldImage>(std::move(image));
+}
 
 std::shared_ptr<const Image> read_image(const Path& path) { return std::make_shared<NiftiImage>(path); }
 

@@ -41,6 +41,18 @@ ImageHeader read_image_header(const Path& path);
 std::shared_ptr<const Image> view_as_image(std::span<const float> values, const Grid& grid,
                                            const std::string& name);
 
+// Gives an image that is not one file's: an array, or a series of DICOM files.
+class ImageSource {
+ public:
+  virtual ~ImageSource() = default;
+  virtual std::shared_ptr<const Image> read() const = 0;
+  virtual ImageHeader header() const = 0;
+  // All that its voxels depend on. None for an array.
+  virtual std::vector<Path> files() const { return {}; }
+};
+
+std::shared_ptr<const ImageSource> hold_image(std::shared_ptr<const Image> image);
+
 // Refuses, as `name`, an affine that is singular, and an image that is far larger than a body.
 void check_grid(const Grid& grid, const std::string& name);
 

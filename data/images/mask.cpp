@@ -155,7 +155,7 @@ Mask align_mask(Mask mask, const Grid& grid, const Path& file) {
 }
 
 Grid case_grid(const Case& scan_case) {
-  if (!scan_case.images.empty()) return read_image_header(scan_case.images.begin()->second.path).grid;
+  if (!scan_case.images.empty()) return scan_case.images.begin()->second.header().grid;
   if (scan_case.mask) return read_image_header(*scan_case.mask).grid;
   throw InputError("{}: case {} has no image and no mask", scan_case.source.string(), scan_case.id);
 }

@@ -120,6 +120,11 @@ NiftiHeader read_nifti_header(const Path& path) {
   return NiftiHeader::parse(start, path.string());
 }
 
+NiftiHeader header_like(const Path& input, const Grid& grid) {
+  const bool is_nifti = !nifti_stem(input).empty() && std::filesystem::is_regular_file(input);
+  return is_nifti ? read_nifti_header(input) : NiftiHeader::for_grid(grid);
+}
+
 Path find_voxel_file(const Path& header) {
   const std::string stem = nifti_stem(header);
   for (const char* ending : {".img", ".img.gz", ".IMG", ".IMG.GZ", ".IMG.gz", ".Img"}) {

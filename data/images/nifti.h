@@ -32,6 +32,10 @@ class NiftiImage : public Image {
 // Reads only the start of the file.
 NiftiHeader read_nifti_header(const Path& path);
 
+// For outputs on the `grid` of an input: the file's own header if it is NIfTI, so that they repeat its qform
+// and sform.
+NiftiHeader header_like(const Path& input, const Grid& grid);
+
 // The .img that lies beside a .hdr.
 Path find_voxel_file(const Path& header);
 

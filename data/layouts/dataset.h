@@ -18,6 +18,8 @@
 
 namespace gyrus {
 
+struct RawOptions;
+
 struct ImageFile {
   Path path;
   int frame = 0;   // which volume of a 4D file
@@ -25,9 +27,10 @@ struct ImageFile {
   // Such as a second file for the same channel. They are reported when this case is loaded, so that the other
   // cases can still be processed.
   std::vector<std::string> problems;
-  std::shared_ptr<const Image> in_memory{};  // if set, the path is only its name
+  std::shared_ptr<const ImageSource> source{};  // if set, the path is only its name
 
-  std::shared_ptr<const Image> read() const { return in_memory ? in_memory : read_image(path); }
+  std::shared_ptr<const Image> read() const { return source ? source->read() : read_image(path); }
+  ImageHeader header() const { return source ? source->header() : read_image_header(path); }
 };
 
 // Slices along the image's own axial axis, counted from 0, both ends included.
@@ -65,6 +68,10 @@ struct Case {
   Content other_visits;              // of the same patient
   bool patient_is_inferred = false;  // from a visit in the name, other than BraTS's time point
 
+  std::string date;                       // of its study, as 2024-01-10, if its files or its name say
+  std::vector<std::string> choices;       // what reading decided, such as which DICOM series is the FLAIR
+  std::shared_ptr<const RawOptions> raw;  // see data/preparation/raw_steps.h
+
   bool has_mask() const { return mask.has_value(); }
 };
 
@@ -89,6 +96,8 @@ struct ChannelHints {
   // They are all that a model's training data had, in its order. So files that name no channel are matched by
   // their numbers or frames. Otherwise the files' names may show further channels.
   bool is_complete = false;
+  // The user's choice among a DICOM study's series: each one's number, or a part of its description.
+  ByChannel<std::string> series{};
 };
 
 // A data set's folder, one case's folder or a table of paths. Images and masks are both optional.

@@ -22,6 +22,7 @@ struct ChannelImage {
   Grid snapped;  // its grid, without the rounding by which it differs from the first modality's
   Levels levels;
   std::shared_ptr<const Volume<std::uint8_t>> kept;  // over the survey's box, 1 for brain; null to keep all
+  bool is_absent = false;                            // missing or all zero
   Findings findings;
 };
 
@@ -31,10 +32,7 @@ void survey(ChannelImage& channel) {
   channel.findings.warnings = channel.image->header().warnings;
   if (channel.survey.non_finite > 0)
     channel.findings.warnings.push_back(non_finite_warning(path, channel.survey.non_finite));
-  if (channel.survey.box.empty()) {
-    throw InputError("{}: its {} is all zero. Replace it, or use a model without that modality", path,
-                     channel.name);
-  }
+  channel.is_absent = channel.survey.box.empty();
 }
 
 // Opens each file once, also where a 4D one holds every channel.
@@ -180,68 +178,133 @@ GYRUS_WIDE_VECTORS Volume<float> extract(const ChannelImage& channel, const Grid
   return volume;
 }
 
+// Removes the channels that a model can do without, and makes a problem of any other that is absent.
+void leave_out_absent(std::vector<ChannelImage>& channels, const Case& scan_case, bool takes_subsets,
+                      Findings& findings) {
+  const bool has_enough = takes_subsets && std::ranges::any_of(channels, [](const ChannelImage& it) {
+                            return !it.is_absent && shows_oedema(it.name);
+                          });
+  for (const ChannelImage& channel : channels) {
+    findings.add(channel.findings);
+    if (!channel.is_absent || (takes_subsets && !has_enough && !shows_oedema(channel.name))) continue;
+    const std::string fact =
+        channel.file.path.empty()
+            ? fmt::format("{}: case {} has no {} image", scan_case.source.string(), scan_case.id,
+                          channel.name)
+            : fmt::format("{}: its {} is all zero", channel.file.path.string(), channel.name);
+    if (has_enough) {
+      findings.warnings.push_back(fact + ", so the model does without it");
+    } else {
+      findings.problems.push_back(fact + (takes_subsets ? ". The model needs FLAIR or T2"
+                                                        : ". Add one, or use a model that does without it"));
+    }
+  }
+  std::erase_if(channels, std::mem_fn(&ChannelImage::is_absent));
+}
+
+// Those of the case's images that are there. Nothing if any has a problem.
+std::vector<ChannelImage> open_channels(const Case& scan_case, const Preprocessing& preprocessing,
+                                        Findings& findings) {
+  std::vector<ChannelImage> channels;
+  for (const std::string& name : preprocessing.channel_names()) {
+    ChannelImage& channel = channels.emplace_back(ChannelImage{name});
+    channel.is_absent = !scan_case.images.contains(name);
+    if (!channel.is_absent) channel.file = scan_case.images.at(name);
+    channel.findings.problems = channel.file.problems;
+  }
+  read_channels(channels);
+  Findings found;
+  leave_out_absent(channels, scan_case, preprocessing.takes_subsets, found);
+  findings.add(found);
+  return found.problems.empty() ? channels : std::vector<ChannelImage>();
+}
+
+// Finds the box of the source's grid that holds all values. False if some channel's voxels are not that
+// grid's.
+bool place_on_source(std::vector<ChannelImage>& channels, CaseImages& images) {
+  images.source_box = {};
+  for (ChannelImage& channel : channels) {
+    const Grid& own = channel.image->header().grid;
+    const auto map = match_voxels(own, images.source);
+    const Box box = map ? (*map)(channel.survey.box).within(images.source.size) : Box{};
+    if (box.empty()) return false;
+    images.source_box.include(box);
+    channel.snapped = {own.size, images.source.to_world * map->affine()};
+  }
+  return true;
+}
+
+// Replaces each channel's image with a registered one and, for a head, with one that is stripped too.
+void take_raw_steps(const Case& scan_case, std::vector<ChannelImage>& channels, CaseImages& images,
+                    bool registers, bool strips) {
+  if (images.raw.images.empty()) {
+    ByChannel<std::shared_ptr<const Image>> as_they_came;
+    for (const ChannelImage& channel : channels) as_they_came[channel.name] = channel.image;
+    images.raw = align_images(scan_case, as_they_came, registers);
+  }
+  if (strips) find_brain_in_head(scan_case, images.raw);
+  parallel_for(channels.size(), [&](int i) {
+    ChannelImage& channel = channels[i];
+    channel = {channel.name, {channel.file.path}, prepared_image(images.raw, channel.name)};
+    channel.survey = survey_image(*channel.image, channel.file);
+  });
+  if (!place_on_source(channels, images)) {
+    throw InputError("{}: an image of case {} lies wholly outside {}. Check that all are of one study",
+                     scan_case.source.string(), scan_case.id, strips ? "the brain" : "the first");
+  }
+}
+
+void require_room(const Case& scan_case, const CaseImages& images, std::size_t bytes_per_voxel) {
+  require_memory(Grid{images.source_box.size()}.voxel_count() * bytes_per_voxel, "case " + scan_case.id);
+}
+
+// Does only the steps that the case needs, and leaves its channels on the source's grid with their brain
+// marked.
+void prepare(const Case& scan_case, const Preprocessing& preprocessing, std::vector<ChannelImage>& channels,
+             CaseImages& images) {
+  const bool needs_brain = preprocessing.anatomy == Anatomy::kBrain && scan_case.raw;
+  const bool registers =
+      !place_on_source(channels, images) || (scan_case.raw && scan_case.raw->always_registers);
+  const bool has_given_mask = needs_brain && given_brain_mask(scan_case);
+  if (registers || has_given_mask) take_raw_steps(scan_case, channels, images, registers, has_given_mask);
+  if (!preprocessing.is_of_brains()) return;
+
+  require_room(scan_case, images, 3 * channels.size());
+  mask_brain(channels, preprocessing, images);
+  if (!images.has_skull || !needs_brain || has_given_mask || !scan_case.raw->find_brain) return;
+  // A head's images come from the scanner, so the patient may have moved even if they share a grid.
+  take_raw_steps(scan_case, channels, images, true, true);
+  mask_brain(channels, preprocessing, images);
+  images.has_skull = false;
+}
+
+CaseImages assemble(const Case& scan_case, const Preprocessing& preprocessing,
+                    std::vector<ChannelImage>& channels) {
+  CaseImages images;
+  for (const ChannelImage& channel : channels) images.hashes[channel.name] = channel.survey.hash;
+  images.source =
+      std::ranges::min_element(channels, ChannelOrder(), &ChannelImage::name)->image->header().grid;
+  prepare(scan_case, preprocessing, channels, images);
+
+  require_room(scan_case, images, sizeof(float) * preprocessing.channels.size());
+  const Grid grid = images.source.cropped(images.source_box).in_ras_order();
+  images.channels.resize(preprocessing.channels.size());
+  parallel_for(images.channels.size(), [&](int c) {
+    const auto channel = std::ranges::find(channels, preprocessing.channels[c].name, &ChannelImage::name);
+    images.channels[c] = channel == channels.end() ? Volume<float>(grid) : extract(*channel, grid);
+    if (channel != channels.end()) channel->image.reset();
+  });
+  check_brain(scan_case, preprocessing, images);
+  return images;
+}
+
 }  // namespace
 
 std::optional<CaseImages> read_case_images(const Case& scan_case, const Preprocessing& preprocessing,
                                            Findings& findings) {
-  std::vector<ChannelImage> channels;
-  for (const std::string& modality : preprocessing.channel_names()) {
-    ChannelImage& channel = channels.emplace_back(ChannelImage{modality});
-    if (scan_case.images.contains(modality)) {
-      channel.file = scan_case.images.at(modality);
-      channel.findings.problems = channel.file.problems;
-    } else {
-      channel.findings.problems = {
-          fmt::format("{}: case {} has no {} image. Add one, or use a model that does without it",
-                      scan_case.source.string(), scan_case.id, modality)};
-    }
-  }
-  read_channels(channels);
-
-  Findings found;
-  const ChannelImage* first = nullptr;
-  for (const ChannelImage& channel : channels) {
-    found.add(channel.findings);
-    if (channel.image && (first == nullptr || ChannelOrder()(channel.name, first->name))) first = &channel;
-  }
-  CaseImages images;
-  for (ChannelImage& channel : channels) {
-    if (!channel.image) continue;
-    const Grid& own = channel.image->header().grid;
-    const Grid& source = first->image->header().grid;
-    const auto map = match_voxels(own, source);
-    const Box box = map ? (*map)(channel.survey.box).within(source.size) : Box{};
-    images.source_box.include(box);
-    if (!box.empty()) {
-      channel.snapped = {own.size, source.to_world * map->affine()};
-      continue;
-    }
-    found.problems.push_back(fmt::format(
-        "{}: is not co-registered with {}: its voxels ({}) do not coincide with that image's ({}). "
-        "Register and resample the modalities onto one grid",
-        channel.file.path.string(), first->file.path.filename().string(), own.describe(), source.describe()));
-  }
-  findings.add(found);
-  if (first == nullptr || !found.problems.empty()) return std::nullopt;
-
-  images.source = first->image->header().grid;
-  for (const ChannelImage& channel : channels) images.hashes[channel.name] = channel.survey.hash;
-  const auto require_room = [&](std::size_t bytes_per_voxel) {
-    const std::size_t voxels = Grid{images.source_box.size()}.voxel_count();
-    return findings.attempt(
-        [&] { require_memory(voxels * channels.size() * bytes_per_voxel, "case " + scan_case.id); });
-  };
-  if (!require_room(3)) return std::nullopt;
-  if (preprocessing.is_of_brains()) mask_brain(channels, preprocessing, images);
-  if (!require_room(sizeof(float))) return std::nullopt;
-
-  images.channels.resize(channels.size());
-  const Grid grid = images.source.cropped(images.source_box).in_ras_order();
-  parallel_for(channels.size(), [&](int i) {
-    images.channels[i] = extract(channels[i], grid);
-    channels[i].image.reset();
-  });
-  if (!findings.attempt([&] { check_brain(scan_case, preprocessing, images); })) return std::nullopt;
+  std::vector<ChannelImage> channels = open_channels(scan_case, preprocessing, findings);
+  std::optional<CaseImages> images;
+  if (!channels.empty()) findings.attempt([&] { images = assemble(scan_case, preprocessing, channels); });
   return images;
 }
 

@@ -7,6 +7,7 @@
 #include "data/images/image.h"
 #include "data/layouts/dataset.h"
 #include "data/preparation/image_survey.h"
+#include "data/preparation/raw_steps.h"
 #include "data/task.h"
 
 namespace gyrus {
@@ -17,11 +18,13 @@ struct CaseImages {
   Grid source;  // of the first channel in ChannelOrder
   Box source_box;
   std::vector<Volume<float>> channels;  // finite; a brain's are 0 outside it, and where they do not cover it
-  ByChannel<ImageHash> hashes;
+  ByChannel<ImageHash> hashes;          // of the images as they came. A channel that the case lacks has none
   bool has_skull = false;
+  RawSteps raw;
 };
 
-// Nothing if it finds a problem with any of them.
+// Registers the images, and strips their skull, if the case needs it. Nothing if it finds a problem with any
+// of them.
 std::optional<CaseImages> read_case_images(const Case& scan_case, const Preprocessing& preprocessing,
                                            Findings& findings);
 

@@ -30,15 +30,13 @@ Preprocessing expected_input(const Dataset& data, const std::optional<LabelSchem
   return {.channels = channels_named(channels, Normalisation::kPerImage), .anatomy = Anatomy::kAny};
 }
 
-CaseSummary inspect_case(const Case& scan_case, const Preprocessing& preprocessing,
+CaseSummary inspect_case(const Case& scan_case, Preprocessing preprocessing,
                          const std::optional<LabelScheme>& scheme, const CaseVisitor& visit) {
   CaseSummary summary;
   Findings& findings = summary.findings;
+  if (scan_case.raw && preprocessing.anatomy == Anatomy::kHead) preprocessing.anatomy = Anatomy::kBrain;
   const auto images = read_case_images(scan_case, preprocessing, findings);
-  if (images && images->has_skull) {
-    findings.warnings.push_back(fmt::format(
-        "case {} is not skull-stripped, so only a model that learnt from such heads takes it", scan_case.id));
-  }
+  if (images) summary.steps = describe_steps(images->raw);
   for (const auto& entry : images ? images->hashes : ByChannel<ImageHash>())
     entry.second.add_to(summary.content);
   if (images) summary.grid = images->source;
@@ -50,7 +48,8 @@ CaseSummary inspect_case(const Case& scan_case, const Preprocessing& preprocessi
       read_mask_values(*scan_case.mask);
     } else if (scan_case.mask || summary.grid) {
       const Grid grid = summary.grid ? *summary.grid : read_image_header(*scan_case.mask).grid;
-      labels = read_source_labels(scan_case, grid, scheme.value_or(LabelScheme()), findings);
+      labels = read_source_labels(scan_case, grid, scheme.value_or(LabelScheme()), findings,
+                                  images ? images->raw.alignments : ByChannel<Alignment>());
     }
   });
   if (labels.mask) {
@@ -84,7 +83,8 @@ ImageSummary summarise_image(const Path& path) {
 Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor& visit) {
   Inspection inspection;
   Findings& findings = inspection.findings;
-  Dataset& data = inspection.data = open_dataset(settings.path, findings, {settings.channels});
+  Dataset& data = inspection.data =
+      open_dataset(settings.path, findings, {.names = settings.channels, .series = settings.series});
   inspection.scheme = settings.labels;
   if (!settings.labels && std::ranges::any_of(data.cases, &Case::has_mask))
     findings.attempt([&] { inspection.scheme = mask_scheme(data, findings); });
@@ -94,6 +94,7 @@ Inspection inspect_dataset(const InspectionSettings& settings, const CaseVisitor
   }
   if (!settings.cases.empty()) findings.attempt([&] { select_cases(data, settings.cases); });
 
+  if (settings.allow_raw_scans) findings.attempt([&] { settings.allow_raw_scans(data.cases); });
   inspection.cases.resize(data.cases.size());
   parallel_with_progress("checking", data.cases.size(), [&](int i) {
     inspection.cases[i] = inspect_case(data.cases[i], preprocessing, inspection.scheme, visit);

@@ -31,12 +31,15 @@ struct InspectionSettings {
   Path cases;                         // empty for all
   Path slices;                        // empty for none
   std::optional<int> slice_base;
+  ByChannel<std::string> series;                            // as in ChannelHints
+  std::function<void(std::vector<Case>&)> allow_raw_scans;  // without it, heads are taken as they are
 };
 
 struct CaseSummary {
   std::optional<Grid> grid;
   std::vector<std::int64_t> voxels;  // in each of the scheme's regions; empty without a mask
   Content content;
+  std::vector<std::string> steps;  // that it needed as a raw scan
   Findings findings;
 };
 

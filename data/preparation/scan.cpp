@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "data/cache/open_file.h"
+#include "data/images/nifti.h"
 #include "data/images/resample.h"
 #include "data/parallel.h"
 #include "data/preparation/case_images.h"
@@ -128,6 +129,8 @@ SharedArray<T> Scan::keep(std::vector<T> values) const {
 
 template SharedArray<std::uint8_t> Scan::keep(std::vector<std::uint8_t>) const;
 
+NiftiHeader Scan::output_header() const { return header_like(source_file, source); }
+
 Content Scan::content() const {
   Content all;
   for (const auto& entry : hashes) entry.second.add_to(all);
@@ -140,7 +143,7 @@ std::uint32_t Scan::fingerprint(Grade grade) const {
 }
 
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
-               const std::optional<LabelScheme>& scheme, Findings& findings) {
+               const std::optional<LabelScheme>& scheme, Findings& findings, const ImagesVisitor& visit) {
   if (preprocessing.channels.empty() || preprocessing.channels.size() > op::kMostChannels)
     throw InputError("a model takes 1 to {} channels, not {}", op::kMostChannels,
                      preprocessing.channels.size());
@@ -153,9 +156,11 @@ Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
   findings.attempt([&] {
     grid = model_grid(box, preprocessing, scan_case.id);
     require_memory(grid.voxel_count() * (6 * preprocessing.channels.size() + 1), "case " + scan_case.id);
-    if (scheme) labels = read_source_labels(scan_case, source, *scheme, findings);
+    if (scheme) labels = read_source_labels(scan_case, source, *scheme, findings, images->raw.alignments);
   });
   if (!findings.problems.empty()) return {};
+  if (visit) visit(*images);
+  images->raw = {};
   Scan scan = build_scan(std::move(*images), grid, resample_labels(labels, box, grid), preprocessing);
   scan.source_file = scan_case.images.at(scan.hashes.begin()->first).path;
   return scan;

@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "base/voxel_encoding.h"
+#include "data/images/nifti_header.h"
 #include "data/images/volume.h"
 #include "data/layouts/dataset.h"
 #include "data/preparation/image_survey.h"
@@ -46,6 +48,8 @@ struct Scan {
   Grid grid() const { return {size, to_world}; }
   std::size_t bytes() const { return voxels.size_bytes() + labels.size_bytes(); }
   Content content() const;
+  // For outputs: the source file's own header if it is NIfTI, else one with its grid.
+  NiftiHeader output_header() const;
   // Stores other labels or voxels where this scan stores its own: in memory or, with a cache, in a mapped
   // file.
   template <class T>
@@ -59,9 +63,13 @@ struct Scan {
 // Logs warnings. Uses every thread, unless called from a parallel region.
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
                const std::optional<LabelScheme>& scheme = std::nullopt);
+struct CaseImages;
+// Sees a case's images at their own resolution, before they become a scan.
+using ImagesVisitor = std::function<void(const CaseImages&)>;
+
 // The same, but it logs nothing, and returns an empty scan if it finds a problem.
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
-               const std::optional<LabelScheme>& scheme, Findings& findings);
+               const std::optional<LabelScheme>& scheme, Findings& findings, const ImagesVisitor& visit = {});
 
 // For each axis, from headers alone. Cases that cannot be read are left for load_scans to report.
 Spacing median_spacing(const std::vector<Case>& cases);

@@ -95,10 +95,10 @@ Mask resample_classes(const Mask& mask, const Grid& grid, const std::vector<Slic
 }  // namespace
 
 SourceLabels read_source_labels(const Case& scan_case, const Grid& source, const LabelScheme& scheme,
-                                Findings& findings) {
+                                Findings& findings, const ByChannel<Alignment>& alignments) {
   SourceLabels labels{.grid = source, .is_tumour = scheme.is_tumour};
   if (scan_case.mask)
-    labels.mask = align_mask(read_mask(scan_case, scheme, findings), source, *scan_case.mask);
+    labels.mask = move_mask(read_mask(scan_case, scheme, findings), source, alignments, *scan_case.mask);
   labels.slices = label_slices(scan_case, source, labels.mask ? &*labels.mask : nullptr, findings);
   return labels;
 }

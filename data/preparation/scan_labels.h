@@ -5,6 +5,7 @@
 
 #include "data/images/mask.h"
 #include "data/layouts/dataset.h"
+#include "data/preparation/raw_steps.h"
 #include "data/tables/slice_labels.h"
 
 namespace gyrus {
@@ -23,7 +24,7 @@ struct SourceLabels {
   bool is_tumour = false;          // as LabelScheme::is_tumour
 };
 SourceLabels read_source_labels(const Case& scan_case, const Grid& source, const LabelScheme& scheme,
-                                Findings& findings);
+                                Findings& findings, const ByChannel<Alignment>& alignments = {});
 
 // Crops them to `box`, which is part of their grid in RAS order, and resamples that onto `grid`.
 ScanLabels resample_labels(const SourceLabels& source, const Grid& box, const Grid& grid);

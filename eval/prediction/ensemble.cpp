@@ -14,14 +14,14 @@ namespace gyrus {
 namespace {
 
 Scan load(const Case& scan_case, const ModelSpec& spec, const PredictionSettings& settings,
-          const Scheduler& schedule, std::vector<std::string>& notes) {
+          const Scheduler& schedule, std::vector<std::string>& notes, const ImagesVisitor& visit = {}) {
   Preprocessing preprocessing = spec.task.preprocessing;
   if (settings.with_skulls && preprocessing.channels[0].normalisation == Normalisation::kWithRim) {
     preprocessing.set_normalisation(Normalisation::kNonZero);
     preprocessing.anatomy = Anatomy::kHead;
   }
   Findings findings;
-  Scan scan = load_scan(scan_case, preprocessing, std::nullopt, findings);
+  Scan scan = load_scan(scan_case, preprocessing, std::nullopt, findings, visit);
   schedule([warnings = Findings{.warnings = findings.warnings}] { warnings.raise(); });
   Findings{.problems = findings.problems}.raise();
   notes.insert(notes.end(), findings.warnings.begin(), findings.warnings.end());
@@ -141,17 +141,18 @@ Logits Ensemble::segment(Member& member, const Scan& scan, Grade grade, bool fli
 }
 
 Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& settings,
-                             const Scheduler& schedule) {
+                             const Scheduler& schedule, const ImagesVisitor& visit) {
   // Which folds have seen the case shows only once its images are read.
   const ModelSpec& first = choose(scan_case)[0]->spec();
   Prediction prediction;
-  prediction.scan = load(scan_case, first, settings, schedule, prediction.notes);
+  prediction.scan = load(scan_case, first, settings, schedule, prediction.notes, visit);
   Case known = scan_case;
   known.content = prediction.scan.content();
 
   ModelMean mean(prediction.scan, settings.uncertainty);
   double smallest_mm3 = kSmallComponentMm3;
-  Confidence confidence;  // the mean over the models
+  Confidence confidence;        // the mean over the models
+  bool lacks_contrast = false;  // for a model that has learnt from it
   const std::vector<Member*> members = choose(known);
   for (Member* member : members) {
     const ModelSpec& spec = member->spec();
@@ -160,6 +161,9 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
                           ? prediction.scan
                           : load(scan_case, spec, settings, schedule, repeated);
     known.content.merge(scan.content());
+    lacks_contrast =
+        lacks_contrast || (std::ranges::contains(spec.task.preprocessing.channels, "t1ce", &Channel::name) &&
+                           !scan.hashes.contains("t1ce"));
     prediction.is_seen = prediction.is_seen || spec.has_seen(known);
     smallest_mm3 = std::min(smallest_mm3, spec.smallest_lesion_mm3);
     Logits logits = segment(*member, scan, scan_case.grade, settings.flips);
@@ -175,7 +179,13 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
   }
 
   const Grid& grid = prediction.scan.source;
-  Mask mask = mean.decide(regions_);
+  prediction.regions = regions_;
+  if (lacks_contrast && regions_.size() > 1) {
+    prediction.regions.erase(prediction.regions.begin() + 1, prediction.regions.end());
+    prediction.notes.emplace_back("without T1ce only the whole tumour is reported");
+    schedule([id = scan_case.id, text = prediction.notes.back()] { warn("case {}: {}", id, text); });
+  }
+  Mask mask = mean.decide(prediction.regions);
   if (const auto note =
           settings.post_process ? drop_doubtful_mask(mask.voxels, mask.grid, confidence) : std::nullopt) {
     prediction.notes.push_back(*note);
@@ -190,8 +200,8 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
     schedule([id = scan_case.id, note = prediction.notes.back()] { inform("case {}: {}", id, note); });
   }
   prediction.mask = realign(mask, grid);
-  if (settings.probabilities) prediction.probabilities = mean.probabilities(regions_);
-  if (settings.uncertainty) prediction.uncertainties = mean.uncertainties(regions_);
+  if (settings.probabilities) prediction.probabilities = mean.probabilities(prediction.regions);
+  if (settings.uncertainty) prediction.uncertainties = mean.uncertainties(prediction.regions);
   return prediction;
 }
 

@@ -19,8 +19,11 @@ struct Prediction {
   Scan scan;                                                // as the first model saw it
   Mask mask;                                                // in the classes of Ensemble::scheme()
   std::vector<Volume<float>> probabilities, uncertainties;  // by region, if asked for
-  bool is_seen = false;                                     // by a model that predicted it
-  std::vector<std::string> notes;                           // the warnings, and what post-processing removed
+  // The first of Ensemble::regions(). Without T1ce that is the whole tumour alone, and its mask has one
+  // label.
+  std::vector<Region> regions;
+  bool is_seen = false;            // by a model that predicted it
+  std::vector<std::string> notes;  // the warnings, and what post-processing removed
 };
 
 struct PredictionSettings {
@@ -50,8 +53,9 @@ class Ensemble {
   std::string identity() const;
 
   // Threads may call this side by side, and take turns on the device. Warnings go through `schedule`.
+  // `visit` sees the images of the first model.
   Prediction predict(const Case& scan_case, const PredictionSettings& settings,
-                     const Scheduler& schedule = at_once);
+                     const Scheduler& schedule = at_once, const ImagesVisitor& visit = {});
 
  private:
   struct Member;

@@ -5,6 +5,7 @@
 #include "base/json_file.h"
 #include "base/log.h"
 #include "data/tables/text.h"
+#include "models/built_in.h"
 #include "models/model.h"
 
 namespace gyrus {
@@ -42,7 +43,7 @@ std::vector<Path> planned_models(const Path& run) {
 }  // namespace
 
 std::vector<Path> find_models(const Path& run_or_file) {
-  if (!fs::is_directory(run_or_file)) return {run_or_file};
+  if (!fs::is_directory(run_or_file)) return {resolve_model_name(run_or_file)};
   const Path& run = run_or_file;
   const bool has_arms = !fs::exists(run / kModelFile) && (fs::exists(run / "hgg") || fs::exists(run / "lgg"));
   std::vector<Path> found;

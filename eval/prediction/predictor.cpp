@@ -1,6 +1,7 @@
 #include <gyrus/prediction.h>
 
 #include "data/images/nifti.h"
+#include "eval/prediction/brain_finder.h"
 #include "eval/prediction/ensemble.h"
 #include "eval/scoring/metrics.h"
 #include "kernels/open_device.h"
@@ -22,18 +23,20 @@ struct Predictor::State {
   Compute compute;
   Ensemble ensemble;
   PredictionSettings settings;
+  std::shared_ptr<const RawOptions> raw = raw_options({});
 
   State(const Path& model, const PredictorOptions& options)
       : compute(open_compute(options)),
         ensemble({model}, compute),
         settings{.flips = options.flips, .post_process = options.post_process} {}
 
-  Segmentation predict(const Case& scan_case) {
+  Segmentation predict(Case scan_case) {
+    scan_case.raw = raw;
     // Nothing is logged, since the notes hold it all.
     Prediction prediction = ensemble.predict(scan_case, settings, [](const Effect&) {});
     const Grid& grid = prediction.mask.grid;
     Segmentation result{.geometry = {grid.size, grid.to_world.rows}, .notes = std::move(prediction.notes)};
-    for (const Region& region : ensemble.regions())
+    for (const Region& region : prediction.regions)
       result.volumes_ml.emplace_back(region.name(), volume_ml(prediction.mask.voxels, grid, region));
     result.mask = std::move(prediction.mask.voxels);
     for (std::uint8_t& voxel : result.mask) voxel = ensemble.scheme().encode(voxel);
@@ -62,8 +65,8 @@ Segmentation Predictor::predict(const std::map<std::string, std::span<const floa
                                 const Geometry& geometry) const {
   Case scan_case{.id = "given", .source = "the arrays"};
   for (const auto& [name, values] : images) {
-    const ImageFile file{.path = name,
-                         .in_memory = view_as_image(values, {geometry.size, {geometry.affine}}, name)};
+    const ImageFile file{
+        .path = name, .source = hold_image(view_as_image(values, {geometry.size, {geometry.affine}}, name))};
     if (!scan_case.images.emplace(channel_name(name), file).second)
       throw InputError("two arrays are both the {}", channel_name(name));
   }

@@ -41,12 +41,13 @@ struct PredictorOptions {
 // threads may share it.
 class Predictor {
  public:
-  // From a run's folder or a model file.
-  explicit Predictor(const std::filesystem::path& model, const PredictorOptions& options = {});
+  // From a run's folder, a model file or the name of a built-in model.
+  explicit Predictor(const std::filesystem::path& model = "built-in:glioma",
+                     const PredictorOptions& options = {});
   Predictor(Predictor&&) noexcept;
   ~Predictor();
 
-  // The names of the images that it needs.
+  // The names of the images that it takes. Most tumour models need only FLAIR or T2.
   std::vector<std::string> channels() const;
 
   // From an array for each channel, all on one grid.

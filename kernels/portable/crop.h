@@ -163,7 +163,8 @@ void crop_targets(const op::CropTargets& settings, const Call& call, Launcher& l
     const auto area = static_cast<float>(cell * cell);
     if (form.is_exclusive) marked[0] = fmaxf(area - unknown - foreground, 0);
     const bool counts = unknown < area / 2 && (!form.is_inside_only || inside >= area / 2);
-    const std::uint32_t open = form.never_known | (classless > 0 ? form.needs_class : 0);
+    const std::uint32_t open = form.never_known | (classless > 0 ? form.needs_class : 0) |
+                               (crop.gain[form.input] == 0 ? form.needs_input : 0);
     for (int c = 0; c < channels; ++c) {
       const bool is_known = counts && (form.is_exclusive ? classless == 0 : (open >> c & 1) == 0);
       marked[c] = is_known ? marked[c] / (area - unknown) : -1;

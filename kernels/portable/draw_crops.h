@@ -55,6 +55,15 @@ GYRUS_HD void augment(op::Crop& crop, const op::Augmentation& most, Random rando
   for (int axis = 0; axis < 2; ++axis) rotate(crop, axis, 2, warp * random.uniform(-most.tilt, most.tilt));
 }
 
+GYRUS_HD void drop_channels(op::Crop& crop, const op::Augmentation& most, Random random) {
+  if (random.uniform() >= most.drop_share) return;
+  std::uint64_t kept = 0;
+  while ((kept & most.keeps_one_of) == 0) kept = random.bits();
+  for (int channel = 0; channel < most.channels; ++channel) {
+    if ((kept >> channel & 1) == 0) crop.gain[channel] = crop.shift[channel] = 0;
+  }
+}
+
 template <class T, class Launcher>
 void run(const op::DrawCrops& settings, const Call& call, Launcher& launcher) {
   const auto* const anchors = call.inputs[0].as<const op::Anchor>();
@@ -74,6 +83,8 @@ void run(const op::DrawCrops& settings, const Call& call, Launcher& launcher) {
 
     crops[at.n] = anchor;
     augment(crops[at.n], draw.augmentation, Random(draw.seed, turn, at.n));
+    if (draw.augmentation.keeps_one_of != 0)
+      drop_channels(crops[at.n], draw.augmentation, Random(draw.seed + 1, turn, at.n));
     top_k[at.n] = anchor.top_k;
     labels.set(at, static_cast<float>(anchor.top_k > 0 ? 1 : anchor.top_k));
   });

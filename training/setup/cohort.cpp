@@ -37,7 +37,8 @@ std::vector<Fold> make_splits(const ExperimentOptions& options, const std::vecto
 }  // namespace
 
 Cohort::Cohort(const ExperimentOptions& options, int default_folds, bool is_format_1)
-    : data(open_dataset(options.data.path, {options.data.channels})),
+    : data(open_dataset(options.data.path,
+                        {.names = options.data.channels, .series = options.data.raw.series})),
       scheme(options.data.labels ? *options.data.labels : mask_scheme(data)),
       every_case_(data.cases),
       is_format_1_(is_format_1) {
@@ -47,6 +48,7 @@ Cohort::Cohort(const ExperimentOptions& options, int default_folds, bool is_form
     if (scan_case.slices) scan_case.slices->trusts_mask = is_format_1;
   }
   if (!options.data.cases.empty()) select_cases(data, options.data.cases);
+  if (!is_format_1) allow_raw_scans(data.cases, options.data.raw);
 
   std::vector<std::string> unlabelled;
   for (const Case& scan_case : data.cases) {

@@ -12,20 +12,6 @@
 namespace gyrus {
 namespace {
 
-// A model takes heads with their skulls only if a fair share of its cases are such.
-void settle_anatomy(const Cohort& cohort, Preprocessing& preprocessing) {
-  std::vector<std::string> heads;
-  for (std::size_t i = 0; i < cohort.scans.size(); ++i) {
-    if (cohort.scans[i].has_skull) heads.push_back(cohort.data.cases[i].id);
-  }
-  if (5 * heads.size() >= cohort.scans.size()) preprocessing.anatomy = Anatomy::kHead;
-  if (heads.empty() || preprocessing.anatomy == Anatomy::kHead) return;
-  throw InputError(
-      "{}: unlike the other cases, these are not skull-stripped: {}. Strip them, or leave them out with "
-      "--cases",
-      cohort.data.source.string(), join_few(heads));
-}
-
 // Format 1 lists its training cases by name, and format 2 by image hash. Only cases that are here can be
 // converted.
 void inherit_seen_cases(const Cohort& cohort, ModelSpec& spec) {
@@ -41,20 +27,28 @@ void inherit_seen_cases(const Cohort& cohort, ModelSpec& spec) {
       absent.size());
 }
 
-void load_brains(Cohort& cohort, Task& task, bool is_format_1) {
+// Whether training drops modalities, so that the model can later do without them.
+bool learns_subsets(const Task& task, float drop_share) {
+  const std::vector<std::string> channels = task.preprocessing.channel_names();
+  return drop_share > 0 && channels.size() > 1 && std::ranges::any_of(channels, shows_oedema) &&
+         std::ranges::contains(task.targets, whole_tumour());
+}
+
+void load_brains(Cohort& cohort, Task& task, const ExperimentOptions& options, bool is_format_1) {
+  if (options.data.with_skulls) task.preprocessing.anatomy = Anatomy::kHead;
   Preprocessing reading = task.preprocessing;
-  reading.anatomy = is_format_1 ? Anatomy::kAny : Anatomy::kHead;
   if (is_format_1) {
     // It goes on with the very voxels that it began with.
     task.preprocessing.set_normalisation(Normalisation::kWithRim);
     reading.set_normalisation(Normalisation::kNonZero);
+    reading.anatomy = Anatomy::kAny;
   } else {
     task.targets = task.visible_targets();
     if (task.targets.empty())
       throw InputError("the labels mark only enhancing tumour, which only T1ce shows. Add it");
+    task.preprocessing.takes_subsets = learns_subsets(task, options.model.drop_share);
   }
   cohort.load(reading);
-  if (!is_format_1) settle_anatomy(cohort, task.preprocessing);
 }
 
 NetworkPlan plan_network(const ModelSpec& spec, const Cohort& cohort, int crop, bool on_gpu) {
@@ -82,7 +76,7 @@ Inputs load_inputs(const ExperimentOptions& options, const ExperimentKind& kind,
 
   if (!spec.seen.empty()) cohort.find_other_visits(spec.task.preprocessing.channel_names());
   if (spec.task.preprocessing.is_of_brains()) {
-    load_brains(cohort, spec.task, earlier.is_format_1);
+    load_brains(cohort, spec.task, options, earlier.is_format_1);
   } else {
     cohort.load(spec.task.preprocessing);
   }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr float kDegree = 3.14159265F / 180;
 
-op::Augmentation augmentation_for(const ModelSpec& spec, int crop) {
+op::Augmentation augmentation_for(const ModelSpec& spec, int crop, float drop_share) {
   const auto [mirrors_x, mirrors_y, mirrors_z] = spec.mirrors();
   op::Augmentation most{.mirrors = {mirrors_x, mirrors_y, mirrors_z},
                         .warp_share = 0.5F,
@@ -20,6 +20,11 @@ op::Augmentation augmentation_for(const ModelSpec& spec, int crop) {
                         .jitter = crop > 0 ? static_cast<float>(crop) / 4 : 4,
                         .gain = 0.15F,
                         .shift = 0.15F};
+  if (const Preprocessing& preprocessing = spec.task.preprocessing; preprocessing.takes_subsets) {
+    most.drop_share = drop_share;
+    for (const Channel& channel : preprocessing.channels)
+      most.keeps_one_of |= static_cast<std::uint32_t>(shows_oedema(channel.name)) << most.channels++;
+  }
   if (spec.architecture->input != InputForm::kPatches) return most;
   most.jitter = 0;  // random_patches has moved them
   const Spacing& mm = spec.task.preprocessing.spacing.value();
@@ -63,7 +68,7 @@ Recipe make_recipe(const ExperimentOptions& options, const ModelSpec& spec, int 
           .framing = framing,
           .rate = model.rate > 0 ? model.rate : architecture.defaults.rate * (is_pretrained ? 0.3F : 1),
           .objective = choose_objective(model.objective, spec),
-          .augmentation = augmentation_for(spec, crop),
+          .augmentation = augmentation_for(spec, crop, model.drop_share),
           .seed = options.seed};
 }
 

@@ -134,7 +134,8 @@ ModelSpec choose_spec(const ExperimentOptions& options, const Cohort& cohort,
 
   spec.has_explicit_scheme =
       options.data.labels || (spec.has_explicit_scheme && spec.task.scheme == cohort.scheme);
-  spec.least_peak_logit = 0;  // a parent's belongs to its weights
+  preprocessing.takes_subsets = false;  // every training case must have every channel
+  spec.least_peak_logit = 0;            // a parent's belongs to its weights
   spec.task.scheme = cohort.scheme;
   spec.task.targets = choose_targets(*spec.architecture, cohort.scheme);
   return spec;

@@ -149,7 +149,7 @@ void PredictionFolder::write_case(const std::string& id, const Scan& scan, CaseR
   // All of the case's files are whole before any gets its name. The mask, which marks it as done, comes last.
   std::vector<Effect> renames;
   const Scheduler later = [&](const Effect& rename) { renames.push_back(rename); };
-  const NiftiHeader like = read_nifti_header(scan.source_file);
+  const NiftiHeader like = scan.output_header();
   std::set<std::string> files{preview_name(id), mask_name(id)};
   for (const CaseMap& map : result.maps) {
     folder_.write(
