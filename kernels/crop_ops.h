@@ -29,11 +29,12 @@ GYRUS_HD int row_axis(int normal) { return normal == 2 ? 1 : 2; }
 struct Anchor {
   std::int32_t volume = 0;
   std::int32_t normal = 2;
-  std::int32_t slice = 0;   // of a 3D patch with depth D, its slice number D / 2
-  float centre[2] = {};     // the voxel under the pivot
-  float pivot[2] = {};      // pixels from the middle of the image; flips and turns leave it in place
-  float scale[2] = {1, 1};  // voxels per pixel
-  std::int32_t top_k = -1;  // the slice's weak label: 0 is negative, K > 0 is positive, -1 is none
+  std::int32_t slice = 0;    // of a 3D patch with depth D, its slice number D / 2
+  float centre[2] = {};      // the voxel under the pivot
+  float pivot[2] = {};       // pixels from the middle of the image; flips and turns leave it in place
+  float scale[2] = {1, 1};   // voxels per pixel
+  std::int32_t top_k = -1;   // the slice's weak label: 0 is negative, K > 0 is positive, -1 is none
+  std::uint32_t absent = 0;  // bits of the channels that its volume lacks
 };
 
 // An anchor with its augmentation. A channel's value x becomes gain * x + shift, so both are 0 for one that

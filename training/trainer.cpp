@@ -4,12 +4,32 @@
 #include <climits>
 
 namespace gyrus {
+namespace {
+
+// Notes in each anchor which of the network's channels its scan lacks.
+PoolPair with_absent_channels(PoolPair pools, const Network& network, std::span<const Example> examples) {
+  const Preprocessing& preprocessing = network.spec().task.preprocessing;
+  if (!preprocessing.takes_subsets) return pools;
+  std::vector<std::uint32_t> absent(examples.size());
+  for (std::size_t i = 0; i < examples.size(); ++i) {
+    for (std::size_t c = 0; c < preprocessing.channels.size(); ++c)
+      absent[i] |= examples[i].scan->hashes.contains(preprocessing.channels[c].name) ? 0 : 1U << c;
+  }
+  for (Pool* pool : {&pools.foreground, &pools.other}) {
+    for (op::Anchor& anchor : pool->anchors) anchor.absent = absent[anchor.volume];
+  }
+  return pools;
+}
+
+}  // namespace
+
 Stage::Stage(Device& device, const Network& network, const Recipe& recipe, std::span<const Example> examples,
              PoolPair pools, BatchLoss loss, Use use, Placement placement)
     : resident_(device, examples, placement),
       // Normalisation would cancel a grade that is the same all through a batch.
       sampler_(device,
-               share_batch(std::move(pools), recipe.own_batch(), examples, network.spec().takes_grade),
+               share_batch(with_absent_channels(std::move(pools), network, examples), recipe.own_batch(),
+                           examples, network.spec().takes_grade),
                use == Use::kTraining ? recipe.augmentation : op::Augmentation(), recipe.seed),
       part_(use == Use::kTraining ? recipe.part : op::BatchPart()),
       framing_(recipe.framing),

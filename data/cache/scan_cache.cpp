@@ -83,12 +83,16 @@ std::optional<Keys> keys_of(const Case& scan_case, const Preprocessing& preproce
                             const std::optional<LabelScheme>& scheme) {
   KeyMaker maker;
   maker.add(GYRUS_VERSION, kRevision, scheme ? scheme->text() : "", scheme && scheme->is_tumour,
-            name(preprocessing.anatomy), preprocessing.upsamples_thick_slices);
+            name(preprocessing.anatomy), preprocessing.upsamples_thick_slices, preprocessing.takes_subsets);
   if (const auto& mm = preprocessing.spacing) maker.add("spacing", (*mm)[0], (*mm)[1], (*mm)[2]);
   if (scheme && !scan_case.mask_problems.empty()) return std::nullopt;
   try {
     for (const auto& [channel, normalisation, window] : preprocessing.channels) {
       const auto image = scan_case.images.find(channel);
+      if (image == scan_case.images.end() && preprocessing.takes_subsets) {
+        maker.add("no", channel);
+        continue;
+      }
       if (image == scan_case.images.end() || !image->second.problems.empty()) return std::nullopt;
       maker.add(channel, image->second.frame, image->second.frames);
       maker.add(name(normalisation), window.low, window.high, window.mean, window.deviation);
@@ -113,11 +117,12 @@ std::optional<Keys> keys_of(const Case& scan_case, const Preprocessing& preproce
 }
 
 SharedArray<std::byte> store(const CacheFolder& cache, const Keys& keys, const Scan& scan,
-                             const std::vector<std::string>& warnings) {
+                             const Preprocessing& preprocessing, const std::vector<std::string>& warnings) {
   const Fields fields{scan.to_world, scan.source_box, scan.size,  scan.spacing,
                       scan.channels, scan.checksum,   scan.thick, scan.has_skull};
   std::vector<ImageHash> hashes;
-  for (const auto& entry : scan.hashes) hashes.push_back(entry.second);
+  for (const Channel& channel : preprocessing.channels)
+    hashes.push_back(scan.hashes.contains(channel.name) ? scan.hashes.at(channel.name) : ImageHash());
   std::string lines;
   for (const std::string& warning : warnings) lines += warning + '\0';
   return cache.store(
@@ -142,8 +147,9 @@ Scan unpack(const SharedArray<std::byte>& entry, const Preprocessing& preprocess
             .to_world = fields.to_world,
             .source_box = fields.source_box,
             .has_skull = fields.has_skull};
-  for (const Channel& channel : preprocessing.channels) scan.hashes[channel.name] = {};
-  for (auto& named : scan.hashes) named.second = take(ImageHash(), 1)[0];
+  for (const Channel& channel : preprocessing.channels) {
+    if (const ImageHash hash = take(ImageHash(), 1)[0]; hash.in_world != 0) scan.hashes[channel.name] = hash;
+  }
   scan.voxels = take(std::int16_t(), scan.grid().voxel_count() * scan.channels);
   scan.labels = take(std::uint8_t(), scan.grid().voxel_count());
   scan.slices = take(SliceLabel(), scan.size[2]).to_vector();
@@ -176,7 +182,7 @@ Scan load_cached_scan(const CacheFolder& cache, const Case& scan_case, const Pre
       findings.add(found);
       return {};
     }
-    entry = store(cache, *keys, made, found.warnings);
+    entry = store(cache, *keys, made, preprocessing, found.warnings);
   }
   Scan scan = unpack(*entry, preprocessing, findings);
   const ImageFile& first = scan_case.images.at(scan.hashes.begin()->first);

@@ -56,9 +56,12 @@ GYRUS_HD void augment(op::Crop& crop, const op::Augmentation& most, Random rando
 }
 
 GYRUS_HD void drop_channels(op::Crop& crop, const op::Augmentation& most, Random random) {
-  if (random.uniform() >= most.drop_share) return;
-  std::uint64_t kept = 0;
-  while ((kept & most.keeps_one_of) == 0) kept = random.bits();
+  const std::uint32_t present = ~crop.anchor.absent;
+  std::uint64_t kept = present;
+  if (random.uniform() < most.drop_share && (present & most.keeps_one_of) != 0) {
+    kept = 0;
+    while ((kept & most.keeps_one_of) == 0) kept = random.bits() & present;
+  }
   for (int channel = 0; channel < most.channels; ++channel) {
     if ((kept >> channel & 1) == 0) crop.gain[channel] = crop.shift[channel] = 0;
   }

@@ -46,7 +46,7 @@ void load_brains(Cohort& cohort, Task& task, const ExperimentOptions& options, b
     task.targets = task.visible_targets();
     if (task.targets.empty())
       throw InputError("the labels mark only enhancing tumour, which only T1ce shows. Add it");
-    task.preprocessing.takes_subsets = learns_subsets(task, options.model.drop_share);
+    reading.takes_subsets = task.preprocessing.takes_subsets = learns_subsets(task, options.model.drop_share);
   }
   cohort.load(reading);
 }

@@ -15,7 +15,7 @@ bool has_channel(const std::vector<std::string>& names, const std::string& name)
   return std::ranges::any_of(names, [&](const std::string& other) { return same_channel(name, other); });
 }
 
-// Those of `usual` that the data set has at all. A single case that lacks one is refused when it is loaded.
+// Those of `usual` that the data set has at all.
 std::vector<std::string> available(std::vector<std::string> usual, const Dataset& data) {
   const auto is_absent = [&](const std::string& channel) { return !has_channel(data.channels, channel); };
   if (std::ranges::all_of(usual, is_absent)) return {};
@@ -134,7 +134,7 @@ ModelSpec choose_spec(const ExperimentOptions& options, const Cohort& cohort,
 
   spec.has_explicit_scheme =
       options.data.labels || (spec.has_explicit_scheme && spec.task.scheme == cohort.scheme);
-  preprocessing.takes_subsets = false;  // every training case must have every channel
+  preprocessing.takes_subsets = false;  // unless this training drops channels too
   spec.least_peak_logit = 0;            // a parent's belongs to its weights
   spec.task.scheme = cohort.scheme;
   spec.task.targets = choose_targets(*spec.architecture, cohort.scheme);
