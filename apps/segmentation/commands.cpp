@@ -77,6 +77,7 @@ int predict(CommandLine& line) {
             "--no-post-process keeps small components and doubtful masks");
   line.flag("--probabilities", options.settings.probabilities, "Also write each region's probability");
   line.flag("--uncertainty", options.settings.uncertainty, "Also write the chance that each label is wrong");
+  line.flag("--each-grid", options.each_grid, "Also write the mask on each other image's own grid");
   return finish(line, options, run_predict);
 }
 

@@ -120,7 +120,7 @@ void draw_range_ends(const Path& out, const Case& scan_case, const CaseImages& b
     if (labels.mask) overlays.push_back({"mask", mask.voxels});
     const Path file = out / fmt::format("{}_{}_{:03}.png", scan_case.id, kind, number);
     refuse_other_kind(file, "\x89PNG", "a picture");
-    write_file(file, draw_axial_slice(backdrop, scheme, z, overlays).bytes);
+    write_file(file, draw_axial_slice(backdrop, scheme, z, overlays, Lettering::kInPixels).bytes);
   };
   for (const bool drawn : {false, true}) {
     for (const SliceRange& range : drawn ? notes.drawn : notes.tumour.value_or(std::vector<SliceRange>())) {

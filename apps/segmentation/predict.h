@@ -19,6 +19,7 @@ struct PredictOptions {
   std::string grade;                  // for every case, in place of its own
   std::optional<LabelScheme> labels;  // the values to write, in place of the model's or the layout's
   bool replace = false;
+  bool each_grid = false;  // also write each mask on the grids of its case's other images
   RawSettings raw;
   PredictionSettings settings;
   DeviceOptions device;

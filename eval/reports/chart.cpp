@@ -1,13 +1,13 @@
 #include "eval/reports/chart.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <span>
 
 #include "base/error.h"
 #include "base/random.h"
 #include "eval/reports/markup.h"
+#include "eval/reports/palette.h"
 #include "eval/scoring/statistics.h"
 
 namespace gyrus {
@@ -19,12 +19,6 @@ constexpr double kTop = 36;
 constexpr double kCharacterWidth = 6.6;
 constexpr std::size_t kMostPoints = 400;
 constexpr std::size_t kMostMarkers = 24;
-
-// Okabe and Ito's colours, which colour-blind readers tell apart.
-const char* colour(std::size_t index) {
-  constexpr std::array kColours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444"};
-  return kColours[index % kColours.size()];
-}
 
 std::vector<double> finite(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
@@ -91,6 +85,21 @@ std::string horizontal_axis(const Axis& x, double left, double bottom, std::stri
   return svg + text((left + kRight) / 2, bottom + 35, "middle", label);
 }
 
+// A name that would run into the one before is left out.
+std::string named_axis(const Axis& x, const std::vector<NamedTick>& ticks, double bottom) {
+  std::string svg;
+  double free_from = 0;
+  for (const auto& [value, name] : ticks) {
+    svg += line(x(value), kTop, x(value), bottom, "#e6e9ee");
+    const double half = kCharacterWidth * static_cast<double>(name.size()) / 2;
+    const double middle = std::min(std::max(x(value), half), kWidth - half);
+    if (middle - half < free_from) continue;
+    svg += text(middle, bottom + 18, "middle", name);
+    free_from = middle + half + 6;
+  }
+  return svg;
+}
+
 std::string frame(std::string_view title, double height, std::string_view body) {
   return fmt::format(
       R"(<svg viewBox="0 0 {0} {1}" role="img" aria-label="{2}" font-size="12" fill="#4a5361">)"
@@ -131,11 +140,13 @@ std::string draw_svg(const LineChart& chart) {
     all.x.insert(all.x.end(), curve.x.begin(), curve.x.end());
     all.y.insert(all.y.end(), curve.y.begin(), curve.y.end());
   }
+  for (const NamedTick& tick : chart.x_ticks) all.x.push_back(tick.value);
   if (chart.reference) all.y.push_back(*chart.reference);
   const Axis x(range_of(all.x), kLeft, kRight);
   const Axis y(chart.y_range.value_or(range_of(finite(all.y))), kBottom, kTop);
 
-  std::string svg = horizontal_axis(x, kLeft, kBottom, chart.x_label);
+  std::string svg = chart.x_ticks.empty() ? horizontal_axis(x, kLeft, kBottom, chart.x_label)
+                                          : named_axis(x, chart.x_ticks, kBottom);
   for (const double tick : y.ticks()) {
     svg += line(kLeft, y(tick), kRight, y(tick), "#e6e9ee");
     svg += text(kLeft - 6, y(tick) + 4, "end", fmt::format("{:g}", tick));
@@ -150,21 +161,22 @@ std::string draw_svg(const LineChart& chart) {
   double legend_y = kBottom + 56;
   for (std::size_t index = 0; index < curves.size(); ++index) {
     const Series& curve = curves[index];
+    const std::string colour = css_colour(colour_of(curve.name, index));
     std::string points;
     for (std::size_t i = 0; i < curve.x.size(); ++i) {
       points += fmt::format("{:.1f},{:.1f} ", x(curve.x[i]), y(curve.y[i]));
-      if (curve.x.size() <= kMostMarkers) svg += dot(x(curve.x[i]), y(curve.y[i]), colour(index));
+      if (curve.x.size() <= kMostMarkers) svg += dot(x(curve.x[i]), y(curve.y[i]), colour);
     }
     svg += fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="1.8" )"
                        R"(stroke-linejoin="round"/>)",
-                       points, colour(index));
+                       points, colour);
     if (curve.name.empty()) continue;
     const double width = 34 + kCharacterWidth * static_cast<double>(curve.name.size());
     if (legend_x > kLeft && legend_x + width > kWidth) {
       legend_x = kLeft;
       legend_y += 18;
     }
-    svg += line(legend_x, legend_y - 4, legend_x + 16, legend_y - 4, colour(index), R"(stroke-width="3")");
+    svg += line(legend_x, legend_y - 4, legend_x + 16, legend_y - 4, colour, R"(stroke-width="3")");
     svg += text(legend_x + 21, legend_y, "start", curve.name);
     legend_x += width;
   }
@@ -186,11 +198,12 @@ std::string draw_svg(const DistributionChart& chart) {
   std::string svg = horizontal_axis(x, left, bottom, chart.value_label);
   for (std::size_t row = 0; row < chart.rows.size(); ++row) {
     const Distribution& sample = chart.rows[row];
+    const std::string colour = css_colour(colour_of(sample.name, row));
     const double y = kTop + kRowHeight * (static_cast<double>(row) + 0.5);
     svg += text(left - 10, y + 4, "end", sample.name);
     const std::vector<double> values = finite(sample.values);
     if (values.empty()) continue;
-    svg += line(x(quantile(values, 0.25)), y, x(quantile(values, 0.75)), y, colour(row),
+    svg += line(x(quantile(values, 0.25)), y, x(quantile(values, 0.75)), y, colour,
                 R"(stroke-width="26" opacity=".18")");
     // The same key in each row keeps a case at the same height in all of them.
     Random jitter(0);
@@ -198,7 +211,7 @@ std::string draw_svg(const DistributionChart& chart) {
       const double value = sample.values[i];
       const double offset = jitter.uniform(-10, 10);
       if (!std::isfinite(value)) continue;
-      svg += dot(x(value), y + offset, colour(row),
+      svg += dot(x(value), y + offset, colour,
                  i < sample.labels.size() ? fmt::format("{}: {:.4g}", sample.labels[i], value) : "");
     }
     const double median = x(quantile(values, 0.5));

@@ -17,6 +17,11 @@ struct Series {
   std::vector<double> y;  // points that are not finite are left out
 };
 
+struct NamedTick {
+  double value;
+  std::string name;
+};
+
 // A long series is drawn as the means of consecutive points.
 struct LineChart {
   std::string title;
@@ -25,6 +30,7 @@ struct LineChart {
   std::vector<Series> series;
   std::optional<AxisRange> y_range;  // by default that of the data
   std::optional<double> reference;   // a dashed line across at this y
+  std::vector<NamedTick> x_ticks;    // in place of numbers, in rising order
 };
 
 struct Distribution {

@@ -17,7 +17,7 @@ void add_distributions(Report& report, const CaseGroup& group, const std::vector
   const auto add = [&](double Scores::* score, DistributionChart chart) {
     for (const Region& region : regions) {
       Distribution row{region.name(), group.values(region, score)};
-      for (const CaseScores* scored : group.cases) row.labels.push_back(scored->id);
+      for (const CaseScores* scored : group.scored_in(region).cases) row.labels.push_back(scored->id);
       chart.rows.push_back(std::move(row));
     }
     report.chart(chart);
@@ -39,16 +39,16 @@ struct ShownCase {
   std::string caption;
 };
 
-double total_dice(const CaseScores* scored) {
+double mean_dice(const CaseScores* scored) {
   double total = 0;
   for (const auto& [region, scores] : scored->regions) total += scores.dice;
-  return total;
+  return total / static_cast<double>(std::max<std::size_t>(scored->regions.size(), 1));
 }
 
 std::vector<ShownCase> choose_examples(std::vector<const CaseScores*> cases) {
   std::erase_if(cases, [](const CaseScores* scored) { return scored->missing; });
   std::stable_sort(cases.begin(), cases.end(),
-                   [](const auto* a, const auto* b) { return total_dice(a) > total_dice(b); });
+                   [](const auto* a, const auto* b) { return mean_dice(a) > mean_dice(b); });
   std::vector<ShownCase> examples;
   for (const auto& [rank, title] : ranks_to_picture(cases.size())) examples.push_back({title, cases[rank]});
   return examples;
@@ -86,7 +86,10 @@ void draw(ShownCase& example, const ScoringTask& task) {
   std::string note;
   const Mask truth = realign(masks.truth, grid);
   const Mask prediction = realign(masks.prediction.value(), grid);
-  example.picture = draw_three_planes(load_backdrop(scan_case, grid, note), task.scheme(),
+  LabelScheme scheme = task.scheme();
+  if (scheme.is_tumour)
+    std::erase_if(scheme.regions, [&](const Region& it) { return !scored.regions.contains(it.name()); });
+  example.picture = draw_three_planes(load_backdrop(scan_case, grid, note), scheme,
                                       {{"truth", truth.voxels}, {"prediction", prediction.voxels}});
   example.caption = fmt::format("{}: {}. Dice", example.rank, scored.id);
   const char* separator = "";

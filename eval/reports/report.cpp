@@ -3,45 +3,16 @@
 #include <fmt/core.h>
 
 #include "eval/reports/markup.h"
+#include "eval/reports/png.h"
 
 namespace gyrus {
 namespace {
 
-constexpr std::string_view kStyle = R"(
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 1000px;
-       margin: 0 auto; padding: 32px 20px; }
-h1 { font-size: 28px; margin: 0 0 8px; overflow-wrap: anywhere; }
-h2 { font-size: 19px; margin: 36px 0 10px; padding-bottom: 6px; border-bottom: 1px solid #d9dee6; }
-p { margin: 8px 0; overflow-wrap: anywhere; }
-.text, figcaption, footer { color: #4a5361; }
-.warning { background: #fff6e5; border-left: 4px solid #e69f00; padding: 8px 12px; border-radius: 0 4px 4px 0; }
-.table { margin: 14px 0; max-height: 640px; overflow: auto; }
-table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
-th, td { padding: 5px 9px; text-align: left; border-bottom: 1px solid #e6e9ee; white-space: nowrap; }
-th { position: sticky; top: 0; background: #f1f4f8; font-weight: 600; }
-tr:hover td { background: #f8fafc; }
-.number { text-align: right; }
-figure { display: inline-block; vertical-align: top; margin: 12px 12px 4px 0; max-width: 100%; }
-.chart { width: 480px; }
-img { display: block; max-width: 100%; border-radius: 6px; }
-figcaption { font-size: 14px; margin-top: 6px; width: 0; min-width: 100%; overflow-wrap: anywhere; }
-footer { margin-top: 40px; font-size: 13px; }
-@media print { .table { max-height: none; } figure { break-inside: avoid; } }
-)";
-
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string digits;
-  for (std::size_t first = 0; first < bytes.size(); first += 3) {
-    const std::string_view group = bytes.substr(first, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < group.size(); ++i)
-      bits |= static_cast<std::uint8_t>(group[i]) << (16 - 8 * i);
-    for (std::size_t i = 0; i < 4; ++i)
-      digits += i <= group.size() ? kDigits[(bits >> (18 - 6 * i)) & 63] : '=';
-  }
-  return digits;
-}
+// NOLINTBEGIN(clang-diagnostic-c23-extensions)
+constexpr char kStyle[] = {
+#embed "report.css" suffix(, 0)
+};
+// NOLINTEND(clang-diagnostic-c23-extensions)
 
 }  // namespace
 
@@ -59,24 +30,34 @@ Report& Report::table(const Table& table) { return element("div", "table", table
 Report& Report::chart(const LineChart& chart) { return element("figure", "chart", draw_svg(chart)); }
 Report& Report::chart(const DistributionChart& chart) { return element("figure", "chart", draw_svg(chart)); }
 
-Report& Report::picture(const Png& png, std::string_view caption) {
-  return element("figure", "picture",
-                 fmt::format(R"(<img alt="{0}" src="data:image/png;base64,{1}"><figcaption>{0}</figcaption>)",
-                             escape_markup(caption), base64(png.bytes)));
+Report& Report::markup(std::string_view html) {
+  body_ += html;
+  return *this;
 }
 
-std::string Report::html() const {
+Report& Report::picture(const Png& png, std::string_view caption) {
+  std::string svg = fmt::format(
+      R"(<svg width="{0}" height="{1}" viewBox="0 0 {0} {1}" role="img" aria-label="{2}" fill="#ebebeb">)"
+      R"(<image width="{0}" height="{1}" href="{3}"/>)",
+      png.width, png.height, escape_markup(caption), png_address(png.bytes));
+  for (const auto& [x, y, size, text] : png.texts)
+    svg += fmt::format(R"(<text x="{}" y="{}" font-size="{}">{}</text>)", x, y, size, escape_markup(text));
+  return element("figure", "picture",
+                 fmt::format("{}</svg><figcaption>{}</figcaption>", svg, escape_markup(caption)));
+}
+
+std::string Report::html(std::string_view more_style) const {
   return fmt::format(R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{0}</title>
-<style>{1}</style>
+<style>{1}{3}</style>
 <h1>{0}</h1>
 {2}<footer>Made by Gyrus, which is for research and is not a medical device.</footer>
 </html>
 )",
-                     title_, kStyle, body_);
+                     title_, kStyle, body_, more_style);
 }
 
 }  // namespace gyrus

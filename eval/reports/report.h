@@ -24,8 +24,10 @@ class Report {
   Report& chart(const LineChart& chart);
   Report& chart(const DistributionChart& chart);
   Report& picture(const Png& png, std::string_view caption);
+  // HTML as it is, so the caller must have escaped any text in it.
+  Report& markup(std::string_view html);
 
-  std::string html() const;
+  std::string html(std::string_view more_style = {}) const;
 
  private:
   Report& element(std::string_view tag, std::string_view style, std::string_view markup);

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "data/parallel.h"
+#include "data/tables/text.h"
 #include "eval/output_folder.h"
 #include "eval/reports/evaluation_report.h"
 #include "eval/scoring/scoring_task.h"
@@ -25,6 +26,7 @@ Outcome score_case(const ScoringTask& task, const Case& scan_case) {
     CaseScores scored{scan_case.id, scan_case.grade,  task.is_seen(scan_case), !masks.prediction,
                       {},           scan_case.patient};
     for (const Region& region : task.outline().regions) {
+      if (task.is_whole_only(scan_case.id) && region != whole_tumour()) continue;
       scored.regions[region.name()] = masks.prediction
                                           ? score_region(truth.voxels, masks.prediction->voxels, truth.grid,
                                                          region, task.outline().edition.lesions)
@@ -51,14 +53,29 @@ Evaluation score_cases(const ScoringTask& task) {
     }
     if (!outcome.problem.empty()) evaluation.problems.push_back(std::move(outcome.problem));
   }
+  std::vector<std::string> whole_only;
+  for (const Case& scan_case : cases) {
+    if (task.is_whole_only(scan_case.id)) whole_only.push_back(scan_case.id);
+  }
+  if (!whole_only.empty() && evaluation.regions != std::vector{whole_tumour()}) {
+    evaluation.warnings.push_back(
+        fmt::format("Core and enhancing tumour are not scored for the cases that were predicted without T1ce "
+                    "({} of {}): {}",
+                    whole_only.size(), cases.size(), join_few(whole_only)));
+  }
   return evaluation;
 }
 
 }  // namespace
 
+const char* evaluation_report_name(const Path& out) {
+  return std::filesystem::exists(out / kRecordFile) ? "evaluation.html" : kReportFile;
+}
+
 Evaluation evaluate(const EvaluationSettings& settings) {
   const ScoringTask task(settings);
-  OutputFolder out(settings.out, "evaluate", {kCasesFile, kSummaryFile, kReportFile});
+  const char* const report_file = evaluation_report_name(settings.out);
+  OutputFolder out(settings.out, "evaluate", {kCasesFile, kSummaryFile, report_file});
   Evaluation evaluation = score_cases(task);
 
   if (const std::size_t seen = seen_cases(evaluation).cases.size(); seen > 0) {
@@ -75,8 +92,8 @@ Evaluation evaluate(const EvaluationSettings& settings) {
 
   const std::string report = evaluation_report(evaluation, task, settings).html();
   // Two evaluations never mix, and cases.csv, which `compare` reads, comes last.
-  for (const char* file : {kCasesFile, kSummaryFile, kReportFile}) out.remove(file);
-  out.write(kReportFile, report);
+  for (const char* file : {kCasesFile, kSummaryFile, report_file}) out.remove(file);
+  out.write(report_file, report);
   out.write(kSummaryFile, summary_json(evaluation));
   out.write(kCasesFile, cases_table(evaluation, 6).csv());
   return evaluation;

@@ -48,6 +48,9 @@ struct Evaluation {
   std::string patients;  // what counted as one
 };
 
+// report.html, except in a folder of predictions, where that is the list of patients.
+const char* evaluation_report_name(const Path& out);
+
 // Scores a folder of masks, and writes cases.csv, summary.json and report.html. Logs the problems and
 // warnings. Throws InputError only for what concerns every case.
 Evaluation evaluate(const EvaluationSettings& settings);

@@ -30,6 +30,8 @@ class ScoringTask {
   const Evaluation& outline() const { return outline_; }
   const LabelScheme& scheme() const { return truth_scheme_; }
   bool is_seen(const Case& scan_case) const { return record_ && record_->seen.contains(scan_case.id); }
+  // Whether it was predicted without T1ce, so that its mask says nothing of core and enhancing tumour.
+  bool is_whole_only(const std::string& id) const { return record_ && record_->whole_only.contains(id); }
   bool is_control(const std::string& id) const { return controls_.contains(id); }
 
   // Refuses a case whose truth cannot be read.

@@ -48,7 +48,7 @@ OrderedJson group_json(const Evaluation& evaluation, const CaseGroup& group) {
   const auto rounded = [](double value) { return std::round(value * 1e6) / 1e6; };
   OrderedJson json = OrderedJson::object();
   for (const Region& region : evaluation.regions) {
-    OrderedJson entry{{"cases", group.cases.size()}, {"misses", group.misses(region)}};
+    OrderedJson entry{{"cases", group.scored_in(region).cases.size()}, {"misses", group.misses(region)}};
     for (const Column& column : kColumns) {
       const std::vector<double> values = group.values(region, column.score);
       const Estimate estimate = group.estimate(region, column.score, evaluation.seed);
@@ -64,22 +64,29 @@ OrderedJson group_json(const Evaluation& evaluation, const CaseGroup& group) {
 
 }  // namespace
 
+CaseGroup CaseGroup::scored_in(const Region& region) const {
+  CaseGroup group = *this;
+  std::erase_if(group.cases, [&](const CaseScores* it) { return !it->regions.contains(region.name()); });
+  return group;
+}
+
 std::vector<double> CaseGroup::values(const Region& region, double Scores::* score) const {
   std::vector<double> result;
   result.reserve(cases.size());
-  for (const CaseScores* scored : cases) result.push_back(scored->regions.at(region.name()).*score);
+  for (const CaseScores* scored : scored_in(region).cases)
+    result.push_back(scored->regions.at(region.name()).*score);
   return result;
 }
 
 Estimate CaseGroup::estimate(const Region& region, double Scores::* score, std::uint64_t seed) const {
-  std::vector<std::string> patients(cases.size());
-  std::ranges::transform(cases, patients.begin(), &CaseScores::patient);
+  std::vector<std::string> patients;
+  for (const CaseScores* scored : scored_in(region).cases) patients.push_back(scored->patient);
   return estimate_mean(values(region, score), patients, seed);
 }
 
 int CaseGroup::misses(const Region& region) const {
-  return std::count_if(cases.begin(), cases.end(),
-                       [&](const CaseScores* it) { return it->is_miss(region.name()); });
+  return std::ranges::count_if(scored_in(region).cases,
+                               [&](const CaseScores* it) { return it->is_miss(region.name()); });
 }
 
 CaseGroup unseen_cases(const Evaluation& evaluation) {
@@ -110,7 +117,7 @@ Table summary_table(const Evaluation& evaluation) {
       };
       const Estimate dice = group.estimate(region, &Scores::dice, evaluation.seed);
       table.add_row({group.name,
-                     group.cases.size(),
+                     group.scored_in(region).cases.size(),
                      region.name(),
                      {dice.mean, 3},
                      interval_text(dice.low, dice.high, 3),
@@ -148,7 +155,10 @@ Table controls_table(const Evaluation& evaluation) {
   Table table(columns);
   for (const CaseScores& control : evaluation.controls) {
     std::vector<Cell> cells{control.id + (control.seen ? " (seen in training)" : "")};
-    for (const auto& entry : control.regions) cells.emplace_back(entry.second.predicted_ml, 3);
+    for (const Region& region : evaluation.regions) {
+      const bool is_scored = control.regions.contains(region.name());
+      cells.emplace_back(is_scored ? control.regions.at(region.name()).predicted_ml : NAN, 3);
+    }
     table.add_row(std::move(cells));
   }
   return table;

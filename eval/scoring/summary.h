@@ -20,6 +20,8 @@ struct CaseGroup {
   std::string name;
   std::vector<const CaseScores*> cases;
 
+  // Those that have scores for the region. Only they count in the figures below.
+  CaseGroup scored_in(const Region& region) const;
   std::vector<double> values(const Region& region, double Scores::* score) const;
   Estimate estimate(const Region& region, double Scores::* score, std::uint64_t seed) const;
   int misses(const Region& region) const;

@@ -79,7 +79,7 @@ TEST_F(Cases, TheModelsLabelsAreWrittenAndEnhancingNeedsContrast) {
   EXPECT_THAT(errors_of(gyrus("predict data --cases test.txt --model run --out masks")),
               AllOf(HasSubstr("necrosis=2,oedema=1,enhancing=4"), HasSubstr("has no T1ce")));
   EXPECT_THAT(text_of("masks/volumes.csv"),
-              AllOf(HasSubstr("case,whole_ml,core_ml,notes\n"), HasSubstr("has no T1ce")));
+              AllOf(HasSubstr("case,whole_ml,core_ml,patient,date,notes\n"), HasSubstr("has no T1ce")));
   run("predict data --cases test.txt --model run --out plain --labels whole=7");
   EXPECT_EQ(read_prediction_record("plain")->scheme.text(), "whole=7");
 }

@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "data/tables/text.h"
 #include "eval/prediction/output/prediction_folder.h"
+#include "eval/reports/patient/page.h"
 #include "eval/scoring/comparison.h"
 #include "eval/scoring/evaluation.h"
 #include "tests/support/files.h"
@@ -142,7 +143,8 @@ TEST_F(Folders, AnotherModelReplacesOnlyWhenToldToAndOnlyWhatItHasMade) {
   EXPECT_THAT(refusal([&] { predict(record("two", {"a"})); }), HasSubstr("add --replace"));
   predict(record("two", {"c"}));
   EXPECT_EQ(contents(masks_ / "volumes.csv"),
-            "case,whole_ml,core_ml,enhancing_ml,notes\nb,1.024,0.512,0.512,\nc,1.024,0.512,0.512,\n");
+            "case,whole_ml,core_ml,enhancing_ml,patient,date,notes\nb,1.024,0.512,0.512,b,,\nc,1.024,0.512,0."
+            "512,c,,\n");
 }
 
 // Calls with any model, cases, scans and options, which may stop anywhere.
@@ -251,6 +253,99 @@ TEST_F(Folders, CompareCountsPatientsAndNotVisits) {
   }
   EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", worse)).at("whole").p, 0.125);
   EXPECT_EQ(compare_evaluations(scores("a.csv", better), scores("b.csv", tabled)).at("whole").p, 0.25);
+}
+
+TEST_F(Folders, VisitsOfSeparateCallsMeetOnOnePageInTheOrderOfTheirDates) {
+  const std::string patient = "../a/<b>\xe9";
+  for (const auto& [id, date] : {std::pair{"x", "2024-03-01"}, {"y", "2023-12-24"}}) {
+    PredictionFolder folder(masks_, record("one", {id}));
+    folder.write_case(id, plain_scan(),
+                      {.mask = tumour(), .notes = {"<i>"}, .patient = patient, .date = date});
+    folder.finish();
+  }
+  EXPECT_EQ(std::distance(fs::directory_iterator(masks_ / "patients"), {}), 1);
+  const std::string page = contents(masks_ / page_name(patient));
+  EXPECT_THAT(page, HasSubstr("Volume by visit"));
+  EXPECT_LT(page.find("<td>y</td>"), page.find("<td>x</td>"));
+  EXPECT_THAT(page, HasSubstr("<td>+0%</td>"));
+  for (const char* raw : {"<b>", "<i>"}) {
+    EXPECT_THAT(page, Not(HasSubstr(raw)));
+    EXPECT_THAT(contents(masks_ / "report.html"), Not(HasSubstr(raw)));
+  }
+  EXPECT_THAT(contents(masks_ / "report.html"), HasSubstr("href=\"" + page_name(patient)));
+  EXPECT_THAT(contents(masks_ / "volumes.csv"), HasSubstr("0.512," + patient + ",2024-03-01,<i>\n"));
+}
+
+TEST_F(Folders, NoPageOutlivesTheMaskThatItShows) {
+  predict(record("one", {"a", "b"}));
+  const std::string stale = contents(masks_ / visit_file_name("a"));
+  // It is killed before it writes the pages.
+  PredictionFolder(masks_, record("one", {"a"})).write_case("a", plain_scan(), {Mask(kGrid)});
+  for (const char* name : {"patients/a.html", "report.html", "volumes.csv"})
+    EXPECT_FALSE(fs::exists(masks_ / name)) << name;
+  EXPECT_TRUE(fs::exists(masks_ / "patients/b.html"));
+
+  // As if a kill had parted the mask from its part of the page.
+  OutputFolder(masks_, "predict", {}).write(visit_file_name("a"), stale);
+  predict(record("one", {"c"}));
+  EXPECT_THAT(contents(masks_ / "volumes.csv"), HasSubstr("\na,0.000,0.000,0.000,a,"));
+  EXPECT_THAT(contents(masks_ / "patients/a.html"), HasSubstr(">0.00<"));
+  EXPECT_THAT(contents(masks_ / "patients/a.html"), Not(HasSubstr(">1.02<")));
+
+  predict(record("two", {"c"}), Replace::kOtherSettingsToo);
+  EXPECT_FALSE(fs::exists(masks_ / "patients/b.html"));
+}
+
+TEST_F(Folders, ACaseWithoutT1ceHasNoOtherVolumeOrScore) {
+  Mask outline = tumour();
+  for (std::uint8_t& label : outline.voxels) label &= kWhole;
+  // Only the mask is left to tell.
+  PredictionFolder(masks_, record("one", {"a"}))
+      .write_case("a", plain_scan(), {.mask = outline, .is_whole_only = true});
+  fs::remove(masks_ / visit_file_name("a"));
+  predict(record("one", {"b"}));
+  EXPECT_THAT(contents(masks_ / "volumes.csv"), HasSubstr("\na,1.024,,,a,"));
+  EXPECT_THAT(contents(masks_ / "patients/a.html"), Not(HasSubstr("<td>tumour core")));
+  EXPECT_THAT(contents(masks_ / "patients/b.html"), HasSubstr("<td>tumour core"));
+
+  EXPECT_THAT(evaluate(settings_).warnings, ElementsAre(HasSubstr("without T1ce (1 of 2): a")));
+  EXPECT_THAT(contents(settings_.out / "cases.csv"), Not(HasSubstr("a,HGG,core")));
+  EXPECT_EQ(summary()["regions"]["whole"]["cases"], 2);
+  EXPECT_EQ(summary()["regions"]["core"]["cases"], 1);
+  EXPECT_EQ(summary()["regions"]["core"]["dice"]["mean"], 0.5);
+  write_file(scratch_ / "a.txt", "a\n");
+  settings_.cases = scratch_ / "a.txt";
+  evaluate(settings_);
+  EXPECT_TRUE(summary()["regions"]["core"]["dice"]["mean"].is_null());
+}
+
+TEST_F(Folders, AMaskMovesOntoAnotherImagesGrid) {
+  Grid flipped = kGrid;
+  flipped.to_world = Affine::scaling({-2, 2, 2}, {30, 0, 0});
+  const Path image = scratch_ / "flipped.nii";
+  save(image, Mask(flipped));
+  const Scan scan = plain_scan();
+  // The anatomy lies 4 mm further right in the T2.
+  const Affine to_source = Affine::scaling({1, 1, 1}, {-4, 0, 0});
+  PredictionFolder(masks_, record("one", {"a"}))
+      .write_case("a", scan,
+                  {.mask = tumour(),
+                   .other_grids = {{"t1", image, flipped}, {"t2", scan.source_file, kGrid, to_source}}});
+  EXPECT_EQ(read_mask(masks_ / "grids/a_t1.nii.gz", brats2018_scheme()).voxels,
+            realign(tumour(), flipped).voxels);
+  EXPECT_EQ(read_mask(masks_ / "grids/a_t2.nii.gz", brats2018_scheme()).voxels, tumour(4).voxels);
+  predict(record("one", {"a"}));
+  EXPECT_FALSE(fs::exists(masks_ / "grids/a_t1.nii.gz"));
+}
+
+TEST_F(Folders, PredictAndEvaluateShareAFolder) {
+  write_file(masks_ / "report.html", "a training run's");
+  predict(record("one", {"a"}));
+  settings_.out = masks_;
+  evaluate(settings_);
+  EXPECT_EQ(contents(masks_ / "report.html"), "a training run's");
+  EXPECT_THAT(contents(masks_ / "patients.html"), HasSubstr("patients/a.html"));
+  EXPECT_THAT(contents(masks_ / "evaluation.html"), HasSubstr("Dice"));
 }
 
 TEST_F(Folders, TheSameModelAddsToItsResults) {

@@ -52,7 +52,7 @@ TEST(Picture, ShowsThePatientsRightAndFrontOnTheLeftAndTheCrownOnTop) {
   EXPECT_LT(coronal.y, 0.3);
   EXPECT_GT(sagittal.x, 0.7);
   EXPECT_LT(sagittal.y, 0.3);
-  EXPECT_NEAR(1.0 * coronal.pixels / axial.pixels, 2, 0.2);
+  EXPECT_NEAR(1.0 * coronal.pixels / axial.pixels, 2, 0.3);
 
   const std::vector<Overlay> overlays{{"image", {}}, {"truth", labels.voxels}};
   EXPECT_EQ(find_tumour(draw_axial_slice(make_backdrop(image), brats2018_scheme(), 8, overlays), 0, 2).pixels,

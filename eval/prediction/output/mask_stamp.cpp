@@ -25,18 +25,19 @@ std::optional<MaskStamp> MaskStamp::read(const Path& mask) {
   std::istringstream words;
   Findings().attempt([&] { words.str(read_nifti_header(mask).description); });
   MaskStamp stamp;
-  std::string mark, seen;
+  std::string mark, seen, extent;
   words >> mark >> std::hex >> stamp.settings;
   for (std::uint64_t& image : stamp.images) words >> image;
   if (!(words >> seen) || mark != "gyrus") return std::nullopt;
   stamp.is_seen = seen == "seen";
+  stamp.is_whole_only = (words >> extent) && extent == "whole";
   return stamp;
 }
 
 std::string MaskStamp::text() const {
   std::string text = fmt::format("gyrus {:08x}", settings);
   for (const std::uint64_t image : images) text += fmt::format(" {:x}", image);
-  return text + (is_seen ? " seen" : " unseen");
+  return text + (is_seen ? " seen" : " unseen") + (is_whole_only ? " whole" : "");
 }
 
 bool MaskStamp::is_of_other_scans(const MaskStamp& other) const {

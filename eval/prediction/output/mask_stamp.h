@@ -16,6 +16,7 @@ struct MaskStamp {
   // One for each of kModalities, which other channels share; 0 for one that was not read.
   std::array<std::uint64_t, kModalities.size()> images{};
   bool is_seen = false;
+  bool is_whole_only = false;  // the case had no T1ce, so the mask has no core or enhancing tumour
 
   static MaskStamp of(std::uint32_t settings, const Scan& scan, bool is_seen);
   // Nothing for a file that is absent, or that another program or Gyrus 0.2.0 wrote.

@@ -6,26 +6,38 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "data/layouts/case_names.h"
+#include "data/registration/warp.h"
 #include "data/tables/text.h"
 #include "eval/prediction/output/mask_stamp.h"
-#include "eval/reports/picture.h"
+#include "eval/reports/palette.h"
+#include "eval/reports/patient/page.h"
+#include "eval/reports/report.h"
 #include "eval/scoring/metrics.h"
 
 namespace gyrus {
 namespace {
 
 constexpr const char* kVolumesName = "volumes.csv";
+constexpr const char* kSlicerColours = "colours-slicer.ctbl";
+constexpr const char* kItkSnapColours = "colours-itksnap.txt";
+constexpr const char* kOtherIndexName = "patients.html";
 
 std::string preview_name(const std::string& id) { return "previews/" + id + ".png"; }
-std::string map_name(const std::string& id, MapKind kind, const std::string& region) {
-  std::string name =
-      fmt::format("{}/{}_", kind == MapKind::kProbability ? "probabilities" : "uncertainty", id);
-  // A label's name must not lead into another folder.
-  for (const unsigned char letter : region) {
+
+// The name of a label or a channel must not lead into another folder.
+std::string as_file_name(const std::string& text) {
+  std::string name;
+  for (const unsigned char letter : text) {
     const bool is_plain = letter != '/' && letter != '\\' && letter != '%' && std::iscntrl(letter) == 0;
     name += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", letter);
   }
-  return name + ".nii.gz";
+  return name;
+}
+
+std::string map_name(const std::string& id, MapKind kind, const std::string& region) {
+  return fmt::format("{}/{}_{}.nii.gz", kind == MapKind::kProbability ? "probabilities" : "uncertainty", id,
+                     as_file_name(region));
 }
 
 std::vector<std::string> files_of_case(const std::string& id, const std::vector<Region>& regions,
@@ -37,45 +49,40 @@ std::vector<std::string> files_of_case(const std::string& id, const std::vector<
   return names;
 }
 
-std::vector<std::string> names_to_claim(const PredictionRecord& record, const std::vector<MapKind>& maps) {
-  std::vector<std::string> names;
+std::vector<std::string> names_to_claim(const PredictionRecord& record, const std::vector<MapKind>& maps,
+                                        std::vector<std::string> names) {
   for (const std::string& id : record.cases) {
     if (!is_safe_case_name(id)) throw InputError("'{}' cannot name a file. Rename the case", id);
     for (std::string& file : files_of_case(id, record.regions, maps)) names.push_back(std::move(file));
     // Never written, but it would leave the case with two masks.
     names.push_back(id + ".nii");
   }
-  names.insert(names.end(), {kRecordFile, kVolumesName});
+  names.insert(names.end(), {kRecordFile, kVolumesName, kSlicerColours, kItkSnapColours});
   return names;
 }
 
-// The mask's nearest voxel for each of `grid`. Showing the very mask that is written checks its way back too.
-std::vector<std::uint8_t> sample_mask(const Mask& mask, const Grid& grid) {
-  const Affine to_mask = mask.grid.to_world.inverse() * grid.to_world;
-  std::vector<std::uint8_t> labels(grid.voxel_count());
-  for (int z = 0; z < grid.size[2]; ++z) {
-    for (int y = 0; y < grid.size[1]; ++y) {
-      const Vector3 start = to_mask({0, 1.0 * y, 1.0 * z});
-      for (int x = 0; x < grid.size[0]; ++x) {
-        const auto nearest = [&](int axis) {
-          const double position = start[axis] + x * to_mask.rows[axis][0] + 0.5;
-          return std::clamp(static_cast<int>(position), 0, mask.grid.size[axis] - 1);
-        };
-        labels[grid.offset(x, y, z)] = mask.at(nearest(0), nearest(1), nearest(2));
-      }
-    }
-  }
-  return labels;
+NamedList<double> measure(const Mask& mask, const LabelScheme& scheme) {
+  NamedList<double> ml;
+  for (const Region& region : scheme.regions) ml[region.name()] = volume_ml(mask.voxels, mask.grid, region);
+  return ml;
 }
 
 }  // namespace
 
+std::string grid_mask_name(const std::string& id, const std::string& channel) {
+  return fmt::format("grids/{}_{}.nii.gz", id, as_file_name(channel));
+}
+
 PredictionFolder::PredictionFolder(const Path& folder, PredictionRecord record,
-                                   const std::vector<MapKind>& maps, Replace replace)
+                                   const std::vector<MapKind>& maps, Replace replace,
+                                   std::vector<std::string> other_files)
     : record_(std::move(record)),
       asked_(record_),
       replace_(replace),
-      folder_(folder, "predict", names_to_claim(record_, maps)) {
+      folder_(folder, "predict", names_to_claim(record_, maps, std::move(other_files))) {
+  // A training run or an evaluation may have its report in the same folder.
+  const bool is_taken = std::filesystem::exists(folder / kReportFile) && !is_earlier_file(kReportFile);
+  index_name_ = is_taken ? kOtherIndexName : kReportFile;
   const std::optional<PredictionRecord> earlier = read_prediction_record(folder);
   if (earlier) join_earlier_results(*earlier, replace);
   earlier_regions_ = earlier && !earlier->scheme.is_tumour ? earlier->regions : tumour_regions();
@@ -97,6 +104,7 @@ void PredictionFolder::join_earlier_results(const PredictionRecord& earlier, Rep
     }
     record_.cases.insert(id);
     if (earlier.seen.contains(id)) record_.seen.insert(id);
+    if (earlier.whole_only.contains(id)) record_.whole_only.insert(id);
     if (earlier.notes.contains(id)) record_.notes[id] = earlier.notes.at(id);
   }
   if (in_the_way.empty() || replace == Replace::kOtherSettingsToo) return;
@@ -144,81 +152,140 @@ void PredictionFolder::write_case(const std::string& id, const Scan& scan, CaseR
                                   const Scheduler& schedule) {
   if (!asked_.cases.contains(id)) throw Error("the case {} is not in the record of predictions", id);
   refuse_other_scans(id, scan, result.mask);
-  const std::vector<double> volumes = measure(result.mask);
+  const Mask& mask = result.mask;
+  const LabelScheme shown = shown_scheme(result.is_whole_only);
+  StoredVisit stored{
+      {id, result.patient.empty() ? id : result.patient, result.date, measure(mask, shown), result.notes}};
 
   // All of the case's files are whole before any gets its name. The mask, which marks it as done, comes last.
   std::vector<Effect> renames;
   const Scheduler later = [&](const Effect& rename) { renames.push_back(rename); };
+  const auto write = [&](const std::string& name, const auto& writer) {
+    folder_.write(stored.files.emplace_back(name), writer, later);
+  };
   const NiftiHeader like = scan.output_header();
-  std::set<std::string> files{preview_name(id), mask_name(id)};
-  for (const CaseMap& map : result.maps) {
-    folder_.write(
-        *files.insert(map_name(id, map.kind, map.region)).first,
-        [&](const Path& file) { write_nifti(file, map.values, like); }, later);
+  for (const CaseMap& map : result.maps)
+    write(map_name(id, map.kind, map.region), [&](const Path& file) { write_nifti(file, map.values, like); });
+  MaskStamp stamp = MaskStamp::of(asked_.settings(), scan, result.is_seen);
+  stamp.is_whole_only = result.is_whole_only;
+  for (const OtherGrid& other : result.other_grids) {
+    write(grid_mask_name(id, other.channel), [&](const Path& file) {
+      write_mask(
+          file, other.to_source ? warp_labels(mask, *other.to_source, other.grid) : realign(mask, other.grid),
+          asked_.scheme, header_like(other.file, other.grid), stamp.text());
+    });
   }
-  const std::vector<std::uint8_t> shown = sample_mask(result.mask, scan.grid());
-  folder_.write(preview_name(id), draw_three_planes(make_backdrop(scan), asked_.scheme, {{id, shown}}).bytes,
-                later);
-  const std::string stamp = MaskStamp::of(asked_.settings(), scan, result.is_seen).text();
-  folder_.write(
-      mask_name(id),
-      [&](const Path& file) { write_mask(file, std::move(result.mask), asked_.scheme, like, stamp); }, later);
+  write(preview_name(id), draw_preview(id, result.views, mask, shown).bytes);
+  const std::string section =
+      visit_section(stored.visit, {std::move(result.views), result.steps, result.is_seen}, mask, shown);
+  write(mask_name(id), [&](const Path& file) {
+    write_mask(file, std::move(result.mask), asked_.scheme, like, stamp.text());
+    stored.mask_checksum = file_checksum(file);
+  });
+  folder_.write(visit_file_name(id), visit_file_text(stored, section),
+                [&](const Effect& rename) { renames.insert(renames.end() - 1, rename); });
 
-  schedule([this, id, volumes, renames, files, is_seen = result.is_seen, notes = join(result.notes, "; ")] {
+  schedule([this, id, stored, renames, is_seen = result.is_seen] {
     take_over();
+    remove_what_describes_old_mask(stored);
     std::ranges::for_each(renames, at_once);
-    note_written(id, files);
-    volumes_[id] = volumes;
+    written_[id] = stored;
+    record_.outdated.erase(id);
     record_.seen.erase(id);
     if (is_seen) record_.seen.insert(id);
     record_.notes.erase(id);
-    if (!notes.empty()) record_.notes[id] = notes;
+    if (!stored.visit.notes.empty()) record_.notes[id] = join(stored.visit.notes, "; ");
   });
 }
 
-// The maps of a mask of other settings go with it.
-void PredictionFolder::note_written(const std::string& id, const std::set<std::string>& files) {
-  if (record_.outdated.erase(id) == 0) return;
-  for (const std::string& file :
-       files_of_case(id, earlier_regions_, {MapKind::kProbability, MapKind::kUncertainty})) {
-    if (!files.contains(file)) folder_.remove(file);
+// This comes before the successor gets its name, so that no kill leaves numbers beside a mask that has
+// others.
+void PredictionFolder::remove_what_describes_old_mask(const StoredVisit& successor) {
+  const std::string& id = successor.visit.id;
+  const Path mask = folder_.path() / mask_name(id);
+  const std::optional<StoredVisit> old = read_stored_visit(folder_.path(), id);
+  if (std::filesystem::exists(mask) ? file_checksum(mask) == successor.mask_checksum : !old) return;
+
+  std::vector<std::string> files =
+      files_of_case(id, earlier_regions_, {MapKind::kProbability, MapKind::kUncertainty});
+  files.insert(files.end(), {kVolumesName, kReportFile, kOtherIndexName});
+  if (old) {
+    files.insert(files.end(), old->files.begin(), old->files.end());
+    files.push_back(page_name(old->visit.patient));
   }
+  for (const std::string& file : files) {
+    if (!std::ranges::contains(successor.files, file)) folder_.remove(file);
+  }
+}
+
+// A mask of an older version, or one whose call was killed, may lack its part of the page. Then it gets one
+// from the mask alone.
+StoredVisit PredictionFolder::earlier_visit(const std::string& id) {
+  const Path file = folder_.path() / mask_name(id);
+  const std::optional<StoredVisit> old = read_stored_visit(folder_.path(), id);
+  StoredVisit stored = old.value_or(StoredVisit{{id, patient_of(id)}});
+  const std::uint32_t checksum = file_checksum(file);
+  if (old && old->mask_checksum == checksum) return stored;
+
+  const Mask mask = read_mask(file, record_.scheme);
+  const LabelScheme shown = shown_scheme(record_.whole_only.contains(id));
+  stored.mask_checksum = checksum;
+  stored.visit.ml = measure(mask, shown);
+  stored.visit.notes.clear();
+  if (record_.notes.contains(id)) stored.visit.notes.push_back(record_.notes.at(id));
+  const std::string section =
+      visit_section(stored.visit, {.is_seen = record_.seen.contains(id)}, mask, shown);
+  folder_.write(visit_file_name(id), visit_file_text(stored, section));
+  return stored;
 }
 
 Table PredictionFolder::finish() {
   if (!is_record_written_) return tabulate({}, false);
-  Volumes all = volumes_;
+  std::vector<StoredVisit> all, own;
   for (const std::string& id : record_.cases) {
-    if (all.contains(id) || record_.outdated.contains(id) ||
-        !std::ranges::binary_search(folder_.earlier_files(), mask_name(id)))
-      continue;
-    all[id] = measure(read_mask(folder_.path() / mask_name(id), record_.scheme));
+    if (written_.contains(id)) {
+      all.push_back(own.emplace_back(written_.at(id)));
+    } else if (!record_.outdated.contains(id) && is_earlier_file(mask_name(id))) {
+      all.push_back(earlier_visit(id));
+    }
   }
+  const LabelScheme scheme = shown_scheme(false);
   folder_.write(kRecordFile, record_.text());
   folder_.write(kVolumesName, tabulate(all, true).csv());
+  folder_.write(kSlicerColours, slicer_colour_table(scheme));
+  folder_.write(kItkSnapColours, itk_snap_colour_table(scheme));
+  folder_.write(index_name_,
+                index_page(update_pages(folder_, all, scheme, record_.model), scheme, record_.model));
   if (!record_.outdated.empty()) {
-    warn("{}: keeps masks of other settings, which {} and `evaluate` leave out: {}", folder_.path().string(),
-         kVolumesName, join_few({record_.outdated.begin(), record_.outdated.end()}));
+    warn("{}: keeps masks of other settings, which {}, the pages and `evaluate` leave out: {}",
+         folder_.path().string(), kVolumesName, join_few({record_.outdated.begin(), record_.outdated.end()}));
   }
-  return tabulate(volumes_, false);
+  return tabulate(own, false);
 }
 
-std::vector<double> PredictionFolder::measure(const Mask& mask) const {
-  std::vector<double> volumes;
-  volumes.reserve(asked_.regions.size());
-  for (const Region& region : asked_.regions) volumes.push_back(volume_ml(mask.voxels, mask.grid, region));
-  return volumes;
+bool PredictionFolder::is_earlier_file(const std::string& name) const {
+  return std::ranges::binary_search(folder_.earlier_files(), name);
 }
 
-Table PredictionFolder::tabulate(const Volumes& volumes, bool with_notes) const {
+// The masks' scheme, with only the regions that such a mask can tell.
+LabelScheme PredictionFolder::shown_scheme(bool is_whole_only) const {
+  LabelScheme scheme = asked_.scheme;
+  scheme.regions = asked_.regions;
+  if (is_whole_only) std::erase_if(scheme.regions, [](const Region& it) { return it != whole_tumour(); });
+  return scheme;
+}
+
+Table PredictionFolder::tabulate(const std::vector<StoredVisit>& visits, bool in_full) const {
   std::vector<std::string> columns{"case"};
   for (const Region& region : record_.regions) columns.push_back(fmt::format("{}_ml", region.name()));
-  if (with_notes) columns.emplace_back("notes");
+  if (in_full) columns.insert(columns.end(), {"patient", "date", "notes"});
   Table table(columns);
-  for (const auto& [id, millilitres] : volumes) {
-    std::vector<Cell> cells{id};
-    for (const double value : millilitres) cells.emplace_back(value, 3);
-    if (with_notes) cells.emplace_back(record_.notes.contains(id) ? record_.notes.at(id) : "");
+  for (const StoredVisit& stored : visits) {
+    const Visit& visit = stored.visit;
+    std::vector<Cell> cells{visit.id};
+    for (const Region& region : record_.regions)
+      cells.emplace_back(visit.ml.contains(region.name()) ? visit.ml.at(region.name()) : NAN, 3);
+    if (in_full) cells.insert(cells.end(), {visit.patient, visit.date, join(visit.notes, "; ")});
     table.add_row(std::move(cells));
   }
   return table;

@@ -69,6 +69,7 @@ std::optional<PredictionRecord> read_prediction_record(const Path& folder) {
     record.cases.insert(id);
     record.seen.erase(id);
     if (stamp->is_seen) record.seen.insert(id);
+    if (stamp->is_whole_only) record.whole_only.insert(id);
   }
   return record;
 }

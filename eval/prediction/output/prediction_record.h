@@ -27,6 +27,7 @@ struct PredictionRecord {
   // Cases whose mask is still that of other settings, because `--replace` has not given it a successor.
   std::set<std::string> outdated;
   std::map<std::string, std::string> notes;  // by case
+  std::set<std::string> whole_only;          // see MaskStamp. Only the masks record it
 
   // A checksum of the scheme, the regions and the model.
   std::uint32_t settings() const;
