@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "base/error.h"
 
@@ -67,6 +68,48 @@ void check_channel(const Case& scan_case, const std::string& modality, Sample va
                      about);
 }
 
+// Something that one sequence shows bright and another dark. It fills several per cent of a brain, and the
+// reverse hardly occurs.
+struct Contrast {
+  const char *bright, *dark, *what;
+  float ratio;  // of their brightness, where each image's median is 1
+};
+constexpr Contrast kContrasts[] = {{"t2", "flair", "fluid", 2},
+                                   {"t2", "t1", "fluid", 2.5},
+                                   {"t2", "t1ce", "fluid", 2.5},
+                                   {"t1ce", "t1", "the contrast agent", 1.5}};
+
+// The share of the voxels that are bright in `a`, and `ratio` times brighter than in `b`. Zero if either has
+// been z-scored, since ratios then mean nothing.
+double share_brighter(const Sample& a, const Sample& b, float ratio) {
+  constexpr float kBright = 1.2F;
+  const auto median = [](Sample values) {
+    std::erase(values, 0.0F);
+    std::ranges::sort(values);
+    return values[values.size() / 10] > 0 ? values[values.size() / 2] : NAN;
+  };
+  const float median_a = median(a), median_b = median(b);
+  double count = 0;
+  for (const auto [x, y] : std::views::zip(a, b))
+    count += static_cast<double>(y > 0 && x / median_a > kBright && x / median_a > ratio * y / median_b);
+  return count / static_cast<double>(a.size());
+}
+
+void check_contrasts(const Case& scan_case, const ByChannel<Sample>& samples) {
+  constexpr double kLeastShare = 0.015, kLeastOdds = 5;
+  for (const auto& [bright, dark, what, ratio] : kContrasts) {
+    if (!samples.contains(bright) || !samples.contains(dark)) continue;
+    const double usual = share_brighter(samples.at(bright), samples.at(dark), ratio);
+    const double reversed = share_brighter(samples.at(dark), samples.at(bright), ratio);
+    if (reversed < kLeastShare || reversed < kLeastOdds * usual) continue;
+    throw InputError(
+        "{}: the {} and the {} of case {} seem to be swapped: {} is bright in the first and dark in the "
+        "second. "
+        "Correct their names, or choose DICOM series with --series",
+        scan_case.images.at(dark).path.string(), dark, bright, scan_case.id, what);
+  }
+}
+
 }  // namespace
 
 void check_brain(const Case& scan_case, const Preprocessing& preprocessing, const CaseImages& brain) {
@@ -82,9 +125,10 @@ void check_brain(const Case& scan_case, const Preprocessing& preprocessing, cons
         first.string(), scan_case.id);
   }
   const std::vector<Sample> samples = sample_brain(brain.channels);
+  ByChannel<Sample> present;
   for (std::size_t c = 0; c < samples.size(); ++c) {
     if (!brain.hashes.contains(modalities[c])) continue;
-    check_channel(scan_case, modalities[c], samples[c]);
+    check_channel(scan_case, modalities[c], present[modalities[c]] = samples[c]);
     for (std::size_t other = 0; other < c; ++other) {
       if (!(correlation(samples[other], samples[c]) > kSameImage)) continue;
       throw InputError(
@@ -93,6 +137,7 @@ void check_brain(const Case& scan_case, const Preprocessing& preprocessing, cons
           file(c).string(), scan_case.id, modalities[other], modalities[c]);
     }
   }
+  check_contrasts(scan_case, present);
 }
 
 }  // namespace gyrus
