@@ -59,7 +59,7 @@ std::string regions_table(const Visit& visit, const Measures& measures, const La
 }
 
 std::string lesions_table(const Measures& measures) {
-  const std::vector<Lesion>& lesions = measures.lesions[0].second;
+  const std::vector<Lesion>& lesions = measures.lesions.front().second;
   if (lesions.size() < 2) return "";
   Table table({"Lesion", "Volume, ml", "Largest diameters, mm", "On slice"});
   for (std::size_t i = 0; i < std::min(lesions.size(), kMostLesionsListed); ++i)
