@@ -24,7 +24,8 @@ class Predict : public Commands {
     std::map<std::string, std::string> seen{{"output", process.output()}};
     std::istringstream errors(process.errors());
     for (std::string line; std::getline(errors, line);) {
-      if (!line.starts_with("predict: ")) seen["errors"] += line + "\n";  // progress comes by the clock
+      // Progress comes by the clock, and the report's path has the folder's name.
+      if (!line.starts_with("predict: ") && !line.starts_with("Report: ")) seen["errors"] += line + "\n";
     }
     for (const auto& entry : fs::recursive_directory_iterator(folder)) {
       if (entry.is_regular_file()) seen[entry.path().lexically_relative(folder)] = text_of(entry.path());

@@ -65,7 +65,7 @@ std::string lesions_table(const Measures& measures) {
   for (std::size_t i = 0; i < std::min(lesions.size(), kMostLesionsListed); ++i)
     table.add_row({i + 1, {lesions[i].ml, 2}, diameters_text(lesions[i]), measures.number(lesions[i])});
   return element("h3", "", lesions.size() > kMostLesionsListed ? "The largest lesions" : "Each lesion") +
-         R"(<div class="table">)" + table.html() + "</div>\n";
+         R"(<div class="table lesions">)" + table.html() + "</div>\n";
 }
 
 std::string measurable_disease(const std::vector<Lesion>& enhancing) {
