@@ -10,6 +10,8 @@ foreach(module ${GYRUS_MODULES})
   endif()
 endforeach()
 install(DIRECTORY configs DESTINATION share/gyrus)
+# The program has these compiled in. The files are for other tools.
+install(FILES weights/glioma.h5 weights/brain.h5 DESTINATION share/gyrus/weights)
 install(PROGRAMS scripts/fetch-imagenet DESTINATION share/gyrus)
 install(FILES README.md CHANGELOG.md LICENSE THIRD_PARTY.md DESTINATION ${doc_dir})
 install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright) # where Debian looks for it

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <libdeflate.h>
 
+#include "weights/hdf5_reader.h"
+
 namespace gyrus {
 namespace {
 
@@ -29,6 +31,11 @@ std::optional<std::span<const unsigned char>> built_in_file(const Path& path) {
   if (path == built_in_path("glioma")) return kGlioma;
   if (path == built_in_path("brain")) return kBrain;
   return std::nullopt;
+}
+
+ModelFile read_any_model_file(const Path& path) {
+  const auto bytes = built_in_file(path);
+  return bytes ? to_model_file(path, read_trusted_hdf5(path, *bytes)) : read_model_file(path);
 }
 
 std::string built_in_identity(std::string_view name) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "base/files.h"
+#include "weights/model_file.h"
 
 // The models of weights/*.h5, which are compiled into the library: "glioma" and "brain".
 namespace gyrus {
@@ -17,6 +17,9 @@ Path resolve_model_name(const Path& given);
 
 // The bytes of its file. Nothing for any other path.
 std::optional<std::span<const unsigned char>> built_in_file(const Path& path);
+
+// As read_model_file, for a built-in model too.
+ModelFile read_any_model_file(const Path& path);
 
 // Differs whenever its file does.
 std::string built_in_identity(std::string_view name);

@@ -10,7 +10,6 @@
 #include "data/tables/text.h"
 #include "models/built_in.h"
 #include "models/network.h"
-#include "weights/hdf5_reader.h"
 #include "weights/imagenet.h"
 #include "weights/model_file.h"
 
@@ -195,8 +194,7 @@ void write_model(const Path& path, const Model& model) {
 }
 
 Model read_model(const Path& path) {
-  const auto built_in = built_in_file(path);
-  ModelFile file = built_in ? to_model_file(path, read_trusted_hdf5(path, *built_in)) : read_model_file(path);
+  ModelFile file = read_any_model_file(path);
   try {
     Model model{parse_spec(OrderedJson::parse(file.description)), std::move(file.arrays)};
     Network(model.spec).parameters().require(model.arrays);

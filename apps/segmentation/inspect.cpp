@@ -9,6 +9,7 @@
 #include "eval/prediction/find_models.h"
 #include "eval/reports/picture.h"
 #include "eval/reports/table.h"
+#include "models/built_in.h"
 #include "models/network.h"
 #include "weights/model_file.h"
 
@@ -18,7 +19,7 @@ namespace {
 void print_json(const OrderedJson& json) { fmt::print("{}", json_text(json)); }
 
 OrderedJson describe_model(const Path& path) {
-  const ModelFile file = read_model_file(path);
+  const ModelFile file = read_any_model_file(path);
   auto json = OrderedJson::parse(file.description, nullptr, false);
   if (!json.is_object()) throw InputError("{}: does not describe its model", path.string());
   if (json.contains("net")) {
@@ -204,7 +205,8 @@ void print_text(const Inspection& inspection) {
 }  // namespace
 
 int run_inspect(const InspectOptions& options) {
-  if (options.path.extension() == ".h5" || is_run(options.path)) {
+  if (options.path.extension() == ".h5" || is_run(options.path) ||
+      built_in_file(resolve_model_name(options.path))) {
     inspect_models(options);
     return 0;
   }

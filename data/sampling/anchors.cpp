@@ -80,7 +80,7 @@ op::Anchor patch_near(const Index3& voxel, const Scan& scan, int volume, const C
   const Index3 sides{patch.width, patch.height, patch.depth};
   Index3 first{};
   for (int a = 0; a < 3; ++a) {
-    const int spare = scan.size[a] - sides[a], overhang = sides[a] / 16;
+    const int spare = scan.size[a] - sides[a], overhang = sides[a] / 32;
     const int lowest = std::min(spare, 0) - overhang, highest = std::max(spare, 0) + overhang;
     // The voxel lies in the patch's middle three quarters, if the scan allows.
     const int low = std::clamp(voxel[a] - sides[a] * 7 / 8, lowest, highest);

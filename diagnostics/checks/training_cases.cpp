@@ -87,8 +87,20 @@ void record_batch(CaseRun& run, int channels) {
   std::vector<op::Anchor> anchors(7);
   for (int i = 0; i < 7; ++i) anchors[i] = {i % 2, i % 3, i % 6, {3, 4}, {-1, 0.5F}, {0.9F, 1.2F}, i - 1};
 
-  const op::DrawCrops draw{
-      5, {{0, 2, 3}, {2, 5, 2}}, {{true, true, true}, 0.8F, 0.3F, 0.1F, 1, 0.1F, 0.1F, 0.2F}};
+  anchors[3].absent = 0b10;
+
+  const op::Augmentation most{.mirrors = {true, true, true},
+                              .warp_share = 0.8F,
+                              .rotation = 0.3F,
+                              .zoom = 0.1F,
+                              .jitter = 1,
+                              .gain = 0.1F,
+                              .shift = 0.1F,
+                              .tilt = 0.2F,
+                              .drop_share = 0.4F,
+                              .channels = channels,
+                              .keeps_one_of = 0b101};
+  const op::DrawCrops draw{5, {{0, 2, 3}, {2, 5, 2}}, most};
   const Tensor anchor_bytes = run.bytes(anchors);
   const DrawnCrops drawn = draw_crops(anchor_bytes, run.bytes(std::vector<op::StepState>{{11}}), draw);
   const VolumeTensors volumes{run.bytes(entries, kOnHost), kOnHost};
@@ -103,7 +115,8 @@ void record_batch(CaseRun& run, int channels) {
   compare_images({8, 6}, {.channels = channels + 1, .scale = 50});
   compare_images({5, 6, 4}, {.channels = channels});
 
-  op::CropTargets form{.never_known = 0b100, .needs_class = 0b10, .is_inside_only = true};
+  op::CropTargets form{
+      .never_known = 0b100, .needs_class = 0b10, .needs_input = 0b1, .input = 1, .is_inside_only = true};
   for (const int label : {1, 2, 3}) form.channels_of[kInside | label] = label;
   run.compare(crop_targets(drawn.crops, volumes, {8, 6}, 3, form));
   form.cell = 2;

@@ -59,7 +59,7 @@ const bool registered = register_architecture({
     .input = InputForm::kPatches,
     .size_multiple = 8,  // of the benchmark's four levels; a trained model's are in its plan
     .plan = plan,
-    .defaults = {.cpu_batch = 2, .gpu_batch = 2, .rate = 4e-3F},
+    .defaults = {.cpu_batch = 2, .gpu_batch = 2, .rate = 7e-3F},
     .benchmark = {.size = {.height = 48, .width = 32, .depth = 32},
                   .inputs = 1,
                   .is_exclusive = true,

@@ -84,14 +84,12 @@ TEST_F(Cases, TheModelsLabelsAreWrittenAndEnhancingNeedsContrast) {
   EXPECT_EQ(read_prediction_record("plain")->scheme.text(), "whole=7");
 }
 
-TEST_F(Cases, OnlyAModelThatLearntFromHeadsTakesThem) {
+TEST_F(Cases, AModelThatLearntFromHeadsTakesThemAsTheyAre) {
   copy_case(kFirst, "heads/a", with_skull);
   fs::copy(*find_case("data", kFirst).mask, "heads/a/seg.nii.gz");
-  run("train data --out brains" + quick);
-  EXPECT_THAT(errors_of(gyrus("predict heads --model brains --out masks"), 2),
-              HasSubstr("case a is not skull-stripped"));
-  run("train heads --out run" + quick);
-  run("predict heads --model run --out masks");
+  run("train heads --out run --with-skulls" + quick);
+  EXPECT_EQ(read_model("run/model.h5").spec.task.preprocessing.anatomy, Anatomy::kHead);
+  EXPECT_THAT(errors_of(gyrus("predict heads --model run --out masks")), Not(HasSubstr("skull was removed")));
 }
 
 TEST_F(Cases, OneScanThatIsTooLargeFailsAlone) {

@@ -170,7 +170,7 @@ TEST(Scans, EveryBadCaseIsReportedTogether) {
   for (const char* id : {"good", "missing", "shifted", "zero", "twice", "frames"})
     store_case(folder / id, brain);
   std::filesystem::remove(folder / "missing/t2.nii");
-  Volume<float> shifted = brain[1];
+  Volume<float> shifted(brain[1].grid, 1);  // on other voxels, and with nothing to register by
   shifted.grid.to_world.rows[0][3] += 4;
   store(folder / "shifted/t1", {shifted});
   store(folder / "zero/t1ce", {Volume<float>(brain[0].grid)});
@@ -179,7 +179,7 @@ TEST(Scans, EveryBadCaseIsReportedTogether) {
   const Dataset data = open_dataset(folder.path());
   EXPECT_THAT(refusal([&] { load_scans(data.cases, kAllModalities, kScheme); }),
               AllOf(HasSubstr("5 problems"), HasSubstr("missing has no t2"),
-                    HasSubstr("shifted/t1.nii: is not co-registered"),
+                    HasSubstr("shifted/t1.nii: the t1 of case shifted"),
                     HasSubstr("zero/t1ce.nii: its t1ce is all zero"), HasSubstr("both the t2 of case twice"),
                     HasSubstr("2 volumes")));
   EXPECT_EQ(load_scans(data.cases, {channels_named({"flair"})}, kScheme).size(), 6U);

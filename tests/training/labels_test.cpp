@@ -164,6 +164,35 @@ TEST(Sampler, APassDrawsEachAnchorOnce) {
   }
 }
 
+TEST(Sampler, DropsChannelsButKeepsOneThatIsNeeded) {
+  const auto device = cpu::open_device();
+  constexpr int kBatch = 400;
+  for (const std::uint32_t absent : {0b0000U, 0b0101U}) {
+    const Pool pool{{{.absent = absent}}, kBatch};
+    const Sampler sampler(*device, std::span(&pool, 1),
+                          {.shift = 0.1F, .drop_share = 0.5F, .channels = 4, .keeps_one_of = 0b1001}, 3);
+    Graph graph(Mode::kInference, DType::kF32);
+    const Tensor state = graph.input(vector_shape(sizeof(op::StepState)), DType::kU8);
+    const Tensor drawn = Graph::expose(sampler.draw(state).crops);
+    Program program(graph, *device);
+    const op::StepState now;
+    program.write_bytes(state, std::as_bytes(std::span(&now, 1)));
+    program.run();
+    std::vector<op::Crop> crops(kBatch);
+    program.read_bytes(drawn, std::as_writable_bytes(std::span(crops)));
+
+    std::map<std::uint32_t, int> counts;  // by the bits of the channels that are kept
+    for (const op::Crop& crop : crops) {
+      std::uint32_t kept = 0;
+      for (int c = 0; c < 4; ++c) kept |= crop.gain[c] != 0 || crop.shift[c] != 0 ? 1U << c : 0;
+      ++counts[kept];
+      EXPECT_TRUE((kept & 0b1001) != 0 && (kept & absent) == 0) << kept;
+    }
+    EXPECT_EQ(counts.size(), absent == 0 ? 12 : 2);
+    EXPECT_NEAR(counts[0b1111 & ~absent], kBatch / 2.0 * (1 + 1.0 / counts.size()), 40);
+  }
+}
+
 TEST(Studies, ShareTheStagesThatArmsBeginWith) {
   const auto stages_in = [](std::string_view study) {
     return distinct_beginnings(study_arms(study, {.contours = 250}, StageKind::kTopK)).size();

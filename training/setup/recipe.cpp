@@ -27,6 +27,9 @@ op::Augmentation augmentation_for(const ModelSpec& spec, int crop, float drop_sh
   }
   if (spec.architecture->input != InputForm::kPatches) return most;
   most.jitter = 0;  // random_patches has moved them
+  // Interpolating along three axes blurs more than along two.
+  most.warp_share = 0.25F;
+  most.rotation = 10 * kDegree;
   const Spacing& mm = spec.task.preprocessing.spacing.value();
   const bool is_thin = std::min({spec.plan.patch.depth, spec.plan.patch.height, spec.plan.patch.width}) < 16;
   if (std::ranges::max(mm) < 2 * std::ranges::min(mm) && !is_thin) most.tilt = most.rotation;
