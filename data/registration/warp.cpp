@@ -9,33 +9,39 @@
 namespace gyrus {
 namespace {
 
+bool is_inside(const Vector3& place, const Index3& size) {
+  const auto along = [&](int a) { return place[a] >= -0.5 && place[a] < size[a] - 0.5; };
+  return along(0) && along(1) && along(2);
+}
+
 // Fills `grid` with sample(place), where the place is in the volume's voxels and lies within half a voxel of
 // it.
 template <class T, class Sample>
 Volume<T> warp(const Grid& from, const Affine& to_volume, const Grid& grid, const Sample& sample) {
   const Affine to_index = from.to_world.inverse() * to_volume * grid.to_world;
+  const Vector3 step{to_index.rows[0][0], to_index.rows[1][0], to_index.rows[2][0]};
   Volume<T> warped(grid);
   parallel_for(grid.size[2], [&](int z) {
     for (int y = 0; y < grid.size[1]; ++y) {
       const Vector3 start = to_index({0, 1.0 * y, 1.0 * z});
       T* const row = &warped.at(0, y, z);
-      for (int x = 0; x < grid.size[0]; ++x) {
-        Vector3 place{};
-        bool is_inside = true;
-        for (int a = 0; a < 3; ++a) {
-          place[a] = start[a] + x * to_index.rows[a][0];
-          is_inside = is_inside && place[a] >= -0.5 && place[a] < from.size[a] - 0.5;
-        }
-        if (is_inside) row[x] = sample(place);
-      }
+      const auto place = [&](int x) {
+        return Vector3{start[0] + x * step[0], start[1] + x * step[1], start[2] + x * step[2]};
+      };
+      // A line enters and leaves a box once, so only the ends of the row need the test.
+      int begin = 0, end = grid.size[0];
+      while (begin < end && !is_inside(place(begin), from.size)) ++begin;
+      while (begin < end && !is_inside(place(end - 1), from.size)) --end;
+      for (int x = begin; x < end; ++x) row[x] = sample(place(x));
     }
   });
   return warped;
 }
 
-float interpolate(const Volume<float>& volume, const Vector3& place) {
+[[gnu::always_inline]] inline float interpolate(const Volume<float>& volume, const Vector3& place) {
   Index3 low{}, high{};
   std::array<float, 3> share{};  // of the higher voxel
+#pragma GCC unroll 3
   for (int a = 0; a < 3; ++a) {
     const double along = std::max(place[a], 0.0);
     low[a] = static_cast<int>(along);
@@ -77,7 +83,9 @@ Volume<float> warp_image(const Volume<float>& volume, const Affine& to_volume, c
 Volume<std::uint8_t> warp_labels(const Volume<std::uint8_t>& volume, const Affine& to_volume,
                                  const Grid& grid) {
   return warp<std::uint8_t>(volume.grid, to_volume, grid, [&](const Vector3& place) {
-    const auto nearest = [&](int a) { return static_cast<int>(std::floor(place[a] + 0.5)); };
+    const auto nearest = [&](int a) {
+      return std::min(static_cast<int>(place[a] + 0.5), volume.grid.size[a] - 1);
+    };
     return volume.at(nearest(0), nearest(1), nearest(2));
   });
 }
