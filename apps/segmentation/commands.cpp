@@ -9,6 +9,7 @@
 #include "apps/segmentation/inspect.h"
 #include "apps/segmentation/phantom.h"
 #include "apps/segmentation/predict.h"
+#include "apps/segmentation/prepare.h"
 #include "apps/segmentation/training_commands.h"
 
 namespace gyrus {
@@ -80,6 +81,17 @@ int predict(CommandLine& line) {
   return finish(line, options, run_predict);
 }
 
+int prepare(CommandLine& line) {
+  PrepareOptions options;
+  line.option("DATA", options.data, kDataHelp)->required();
+  line.option("--out", options.out, "The folder for the prepared data set")->required();
+  line.option("--cases", options.cases, kCasesHelp);
+  line.option("--labels", line.parsed(options.labels, parse_labels), kLabelsHelp);
+  add_raw_scans(line, options.raw);
+  line.flag("--keep-skulls", options.keeps_skulls, "Only bring the images onto one grid");
+  return finish(line, options, run_prepare);
+}
+
 int evaluate(CommandLine& line) {
   EvaluateOptions options;
   line.option("PREDICTIONS", options.predictions, "A folder of masks")->required();
@@ -125,7 +137,8 @@ constexpr Command kCommands[] = {
     {"phantom", "Make synthetic cases", "--out phantoms --cases 20", phantom},
     {"inspect", "Show what a data set, image or model holds, and all of its problems", "BraTS2018", inspect},
     {"train", "Train a model", "BraTS2018 --out run --minutes 10 --holdout test.txt", train_command},
-    {"predict", "Segment cases", "new-cases --model run --out masks", predict},
+    {"predict", "Segment cases, with the built-in model or your own", "dicom-folder --out results", predict},
+    {"prepare", "Only register raw scans and strip their skulls", "dicom-folder --out prepared", prepare},
     {"evaluate", "Score masks against the truth", "masks BraTS2018 --out scores", evaluate},
     {"compare", "Compare two evaluations case by case", "scores-new scores-old", compare},
     {"weak", "Learn from a few contours and many slice labels",

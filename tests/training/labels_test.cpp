@@ -178,8 +178,7 @@ TEST(Sampler, DropsChannelsButKeepsOneThatIsNeeded) {
     const op::StepState now;
     program.write_bytes(state, std::as_bytes(std::span(&now, 1)));
     program.run();
-    std::vector<op::Crop> crops(kBatch);
-    program.read_bytes(drawn, std::as_writable_bytes(std::span(crops)));
+    const std::span crops(program.bind(drawn).as<const op::Crop>(), kBatch);
 
     std::map<std::uint32_t, int> counts;  // by the bits of the channels that are kept
     for (const op::Crop& crop : crops) {

@@ -111,7 +111,7 @@ def write_tumour_copies(folder: Path, out: Path, copies: int, seed: int) -> None
             remove_enhancement(brain)
         write_copy(random, brain, out / f"tumour{seed}x{copy}")
     if healthy := healthy_half(read_case(folder)):
-        for copy in range(max(copies // 5, 1)):
+        for copy in range(max(copies // 4, 1)):
             write_copy(random, healthy, out / f"half{seed}x{copy}")
 
 
@@ -141,7 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds brats2018-2mm, test-cases.txt, tumour-free and heads")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--copies", type=int, default=12, help="of each case")
+    parser.add_argument("--copies", type=int, default=8, help="of each case")
     options = parser.parse_args()
     held_out = (options.data / "test-cases.txt").read_text().split()
     tumours = [it for it in sorted(options.data.glob("brats2018-2mm/*/*")) if it.name not in held_out]

@@ -83,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds heads/heads.csv, with the columns patient, image and mask")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--copies", type=int, default=60, help="of each patient")
+    parser.add_argument("--copies", type=int, default=40, help="of each patient")
     options = parser.parse_args()
     folder = options.data / "heads"
     with (folder / "heads.csv").open() as table:
