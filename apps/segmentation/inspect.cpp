@@ -4,6 +4,7 @@
 
 #include "base/json_file.h"
 #include "base/log.h"
+#include "data/images/formats.h"
 #include "data/layouts/case_names.h"
 #include "data/tables/text.h"
 #include "eval/prediction/find_models.h"
@@ -209,7 +210,7 @@ int run_inspect(const InspectOptions& options) {
     return 0;
   }
   if (std::error_code ignored;
-      !nifti_stem(options.path).empty() && !std::filesystem::is_directory(options.path, ignored)) {
+      !image_stem(options.path).empty() && !std::filesystem::is_directory(options.path, ignored)) {
     inspect_image(options);
     return 0;
   }

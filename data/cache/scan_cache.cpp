@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "data/images/nifti.h"
+#include "data/images/formats.h"
 #include "data/preparation/raw_steps.h"
 
 namespace gyrus {
@@ -38,8 +38,7 @@ class KeyMaker {
     (add_bytes(fmt::format("{}{}", values, '\0')), ...);
   }
   void add_image(const Path& path) {
-    add_file(path);
-    if (read_nifti_header(path).separate_voxels) add_file(find_voxel_file(path));
+    for (const Path& file : files_of_image(path)) add_file(file);
   }
   CacheKey key() const {
     const XXH128_hash_t hash = XXH3_128bits_digest(state_.get());

@@ -25,7 +25,7 @@ bool inflate_and_drop_rest(std::string_view stream, char* target, std::size_t co
   z_stream state{};
   state.next_in = reinterpret_cast<const Bytef*>(stream.data());
   state.avail_in = std::min<std::size_t>(stream.size(), std::numeric_limits<uInt>::max());
-  if (inflateInit2(&state, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
+  if (inflateInit2(&state, MAX_WBITS + 32) != Z_OK) throw std::bad_alloc();  // gzip or zlib
   int status = Z_OK;
   while (status == Z_OK) {
     // The buffer has kPadding spare bytes after `count`.
@@ -78,9 +78,9 @@ std::shared_ptr<char> gunzip(std::string_view stream, std::size_t count, const s
   for (std::size_t filled = 0; filled < count;) {
     std::size_t used = 0;
     std::size_t made = 0;
-    const auto result =
-        libdeflate_gzip_decompress_ex(inflater.get(), stream.data(), stream.size(), bytes.get() + filled,
-                                      count + kPadding - filled, &used, &made);
+    const auto unpack = is_gzip(stream) ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex;
+    const auto result = unpack(inflater.get(), stream.data(), stream.size(), bytes.get() + filled,
+                               count + kPadding - filled, &used, &made);
     if (result == LIBDEFLATE_INSUFFICIENT_SPACE &&
         inflate_and_drop_rest(stream, bytes.get() + filled, count - filled))
       break;

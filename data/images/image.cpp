@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "data/images/nifti.h"
 
 namespace gyrus {
 namespace {
@@ -42,10 +41,6 @@ class HeldImage : public ImageSource {
 std::shared_ptr<const ImageSource> hold_image(std::shared_ptr<const Image> image) {
   return std::make_shared<HeldImage>(std::move(image));
 }
-
-std::shared_ptr<const Image> read_image(const Path& path) { return std::make_shared<NiftiImage>(path); }
-
-ImageHeader read_image_header(const Path& path) { return read_nifti_header(path); }
 
 std::shared_ptr<const Image> view_as_image(std::span<const float> values, const Grid& grid,
                                            const std::string& name) {

@@ -3,7 +3,6 @@
 #include <nifti1.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <fstream>
 #include <limits>
@@ -11,40 +10,15 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "data/images/gzip.h"
+#include "data/images/stored_rows.h"
 #include "data/tables/text.h"
-#include "data/wide_vectors.h"
 
 namespace gyrus {
-namespace {
-
-constexpr std::uintmax_t kMaxFileBytes = std::uintmax_t{1} << 34;  // 2^31 voxels of 8 bytes
-
-template <class T>
-GYRUS_WIDE_VECTORS void convert_row(const char* row, const NiftiHeader& header, float* values) {
-  const int count = header.grid.size[0];
-  if (!header.swapped && header.slope == 1 && header.intercept == 0) {
-#pragma omp simd
-    for (int x = 0; x < count; ++x) {
-      using Unaligned [[gnu::aligned(1), gnu::may_alias]] = T;
-      values[x] = static_cast<float>(reinterpret_cast<const Unaligned*>(row)[x]);
-    }
-    return;
-  }
-  for (int x = 0; x < count; ++x) {
-    std::array<char, sizeof(T)> bytes;
-    std::memcpy(bytes.data(), row + x * sizeof(T), sizeof(T));
-    if (header.swapped) std::ranges::reverse(bytes);
-    values[x] =
-        static_cast<float>(static_cast<double>(std::bit_cast<T>(bytes)) * header.slope + header.intercept);
-  }
-}
-
-}  // namespace
 
 NiftiImage::NiftiImage(const Path& path) : header_(read_nifti_header(path)) {
   const Path voxel_file = header_.separate_voxels ? find_voxel_file(path) : path;
   require_memory(header_.data_bytes(), path.string());
-  take_voxels(read_file(voxel_file, kMaxFileBytes), voxel_file.string());
+  take_voxels(read_file(voxel_file, kMaxImageFileBytes), voxel_file.string());
 }
 
 NiftiImage::NiftiImage(std::string bytes, const std::string& name)
@@ -69,44 +43,14 @@ void NiftiImage::take_voxels(std::string bytes, const std::string& name) {
 }
 
 const char* NiftiImage::row(int y, int z, int frame) const {
-  const Grid& grid = header_.grid;
-  return voxels_.get() + header_.voxel_offset +
-         (frame * grid.voxel_count() + grid.offset(0, y, z)) * header_.voxel_bytes;
+  return voxels_.get() + header_.voxel_offset + row_offset(header_, y, z, frame);
 }
 
 void NiftiImage::read_row(int y, int z, int frame, float* values) const {
-  const char* stored = row(y, z, frame);
-  switch (header_.datatype) {
-    case DT_UINT8:
-      return convert_row<std::uint8_t>(stored, header_, values);
-    case DT_INT8:
-      return convert_row<std::int8_t>(stored, header_, values);
-    case DT_UINT16:
-      return convert_row<std::uint16_t>(stored, header_, values);
-    case DT_INT16:
-      return convert_row<std::int16_t>(stored, header_, values);
-    case DT_UINT32:
-      return convert_row<std::uint32_t>(stored, header_, values);
-    case DT_INT32:
-      return convert_row<std::int32_t>(stored, header_, values);
-    case DT_UINT64:
-      return convert_row<std::uint64_t>(stored, header_, values);
-    case DT_INT64:
-      return convert_row<std::int64_t>(stored, header_, values);
-    case DT_FLOAT32:
-      return convert_row<float>(stored, header_, values);
-    case DT_FLOAT64:
-      return convert_row<double>(stored, header_, values);
-    default:
-      throw Error("{} voxels passed the header's check", header_.type_name());
-  }
+  convert_row(row(y, z, frame), header_, values);
 }
 
-bool NiftiImage::row_is_zero(int y, int z, int frame) const {
-  const char* stored = row(y, z, frame);
-  const std::size_t bytes = std::size_t{1} * header_.grid.size[0] * header_.voxel_bytes;
-  return header_.intercept == 0 && stored[0] == 0 && std::memcmp(stored, stored + 1, bytes - 1) == 0;
-}
+bool NiftiImage::row_is_zero(int y, int z, int frame) const { return is_zero_row(row(y, z, frame), header_); }
 
 NiftiHeader read_nifti_header(const Path& path) {
   std::error_code error;

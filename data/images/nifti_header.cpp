@@ -9,14 +9,13 @@
 
 #include "base/error.h"
 #include "data/images/gzip.h"
+#include "data/images/stored_rows.h"
 #include "data/tables/text.h"
 
 // nifticlib supplies the layouts, the byte swapping and the quaternions. Its file functions are not used:
 // they open other files than the one named, hide NaN and print their own errors.
 namespace gyrus {
 namespace {
-
-constexpr double kMaxVoxels = 0x1p31;
 
 Affine from_matrix(const nifti_dmat44& matrix) {
   Affine affine;
@@ -160,7 +159,7 @@ NiftiHeader NiftiHeader::parse(std::string_view bytes, const std::string& name) 
   size = std::min(size, std::byteswap(size));
   if (size == sizeof(nifti_1_header)) return convert<nifti_1_header>(start, 1, name);
   if (size == sizeof(nifti_2_header)) return convert<nifti_2_header>(start, 2, name);
-  throw InputError("{}: is not a NIfTI image. Convert DICOM with dcm2niix; copy a damaged file again", name);
+  throw InputError("{}: is not a NIfTI image. For DICOM, name its folder; copy a damaged file again", name);
 }
 
 NiftiHeader NiftiHeader::for_grid(const Grid& grid) {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <set>
 
+#include "data/images/formats.h"
 #include "data/layouts/case_names.h"
 #include "data/parallel.h"
 #include "data/tables/text.h"
@@ -62,11 +63,11 @@ CaseSummary inspect_case(const Case& scan_case, Preprocessing preprocessing,
 }  // namespace
 
 ImageSummary summarise_image(const Path& path) {
-  const NiftiImage image(path);
+  const std::shared_ptr<const Image> image = read_image(path);
   constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
-  ImageSummary summary{image.header(), kNone, kNone};
+  ImageSummary summary{read_stored_header(path), kNone, kNone};
   for (int frame = 0; frame < summary.header.frames; ++frame) {
-    for (const double value : image.read_frame(frame).voxels) {
+    for (const double value : image->read_frame(frame).voxels) {
       if (!std::isfinite(value)) {
         ++summary.non_finite;
         continue;

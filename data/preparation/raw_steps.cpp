@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "data/images/nifti.h"
+#include "data/images/formats.h"
 #include "data/layouts/layouts.h"
 #include "data/parallel.h"
 #include "data/preparation/image_survey.h"
@@ -97,7 +97,7 @@ std::optional<Path> given_brain_mask(const Case& scan_case) {
   for (const Path& folder : {given, given / scan_case.id}) {
     if (!std::filesystem::is_directory(folder)) continue;
     for (const Path& file : list_folder(folder).images) {
-      const std::string stem = nifti_stem(file);
+      const std::string stem = image_stem(file);
       if (stem == scan_case.id || stem == scan_case.id + "_brain") return file;
     }
   }

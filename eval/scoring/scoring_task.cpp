@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "data/images/formats.h"
 #include "data/layouts/case_names.h"
 #include "data/layouts/label_names.h"
 #include "data/tables/text.h"
@@ -159,7 +160,7 @@ void ScoringTask::find_predictions(bool every_file_counts) {
   for (const Case& scan_case : data_.cases) ids.insert(scan_case.id);
   std::set<std::string> strays;
   for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-    const std::string stem(trim(nifti_stem(entry.path())));
+    const std::string stem(trim(image_stem(entry.path())));
     if (stem.empty() || stem.starts_with("._")) continue;
     const std::optional<std::string> id = case_of(stem, ids);
     // A record vouches only for the files that `predict` writes.
