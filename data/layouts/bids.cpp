@@ -2,7 +2,7 @@
 // masks in the same form under derivatives/PIPELINE/.
 #include <algorithm>
 
-#include "data/images/nifti.h"
+#include "data/images/formats.h"
 #include "data/layouts/layouts.h"
 #include "data/tables/text.h"
 
@@ -14,7 +14,7 @@ struct BidsName {
   std::string suffix;
 
   explicit BidsName(const Path& file) {
-    for (const std::string& part : split(nifti_stem(file), "_")) {
+    for (const std::string& part : split(image_stem(file), "_")) {
       const std::size_t dash = part.find('-');
       if (dash == std::string::npos) suffix = lower_case(part);
       if (dash != std::string::npos) entities[part.substr(0, dash)] = part.substr(dash + 1);

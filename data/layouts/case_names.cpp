@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <regex>
 
 #include "data/layouts/layouts.h"
@@ -18,7 +19,7 @@ constexpr std::string_view kGenericWords =
     " nifti niftis nii gz anat anatomy image images img mr mri scan scans data raw input inputs output out "
     "export exported converted dcm2niix dicom preprocessed preproc processed prepared registered coreg "
     "coregistered reg aligned resampled stripped skull skullstripped bet brain head structural series files "
-    "final ";
+    "final dicoms dcm dicomdir resources ";
 
 // A date, or a word that can only mean a visit.
 constexpr const char* kVisit =
@@ -31,12 +32,6 @@ constexpr const char* kLikelyVisit =
 
 std::regex pattern(const std::string& text) { return std::regex(text, std::regex::icase); }
 
-bool is_generic(const std::string& name) {
-  return std::ranges::all_of(split(lower_case(name), "_-. "), [](const std::string& word) {
-    return kGenericWords.contains(" " + word + " ");
-  });
-}
-
 bool is_visit(const std::string& name) {
   static const std::regex visit = pattern(kVisit);
   return std::regex_match(name, visit);
@@ -48,21 +43,52 @@ std::string folder_name(const Path& folder) { return std::string(trim(folder.fil
 
 }  // namespace
 
+bool is_generic_name(const std::string& name) {
+  return std::ranges::all_of(split(lower_case(name), "_-. "), [](const std::string& word) {
+    return kGenericWords.contains(" " + word + " ");
+  });
+}
+
+bool is_study_name(const std::string& name) {
+  static const std::regex study =
+      pattern(R"((?:st|stu|std|study|exam)[-_ ]?\d*|1\.[23]\.[\d.]+|\d\d-\d\d-(?:19|20)\d\d-.+|)"
+              R"((?:19|20)\d\d-?[01]\d-?[0-3]\d[-_ ]+(?:mri?|brain|head|study)(?:[-_ ].*)?)");
+  return std::regex_match(name, study);
+}
+
+std::string date_in(const std::string& name) {
+  const auto checked = [](int year, int month, int day) {
+    return (std::chrono::year(year) / month / day).ok() ? fmt::format("{}-{:02}-{:02}", year, month, day)
+                                                        : "";
+  };
+  // Eight digits straight after a letter are more likely a patient's number.
+  static const std::regex year_first(R"((?:^|[^A-Za-z\d])((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d))");
+  static const std::regex year_last(R"((?:^|\D)(\d\d)([-_.])(\d\d)\2((?:19|20)\d\d)(?!\d))");
+  if (!name.contains("19") && !name.contains("20")) return "";
+  std::smatch match;
+  if (std::regex_search(name, match, year_first))
+    return checked(std::stoi(match[1]), std::stoi(match[3]), std::stoi(match[4]));
+  if (!std::regex_search(name, match, year_last)) return "";
+  const int first = std::stoi(match[1]), second = std::stoi(match[3]);
+  if (first != second && std::max(first, second) <= 12) return "";
+  return checked(std::stoi(match[4]), std::min(first, second), std::max(first, second));
+}
+
 std::string name_case(const Path& folder, const std::string& prefix) {
   Path above = full_path(folder);
   std::string own = folder_name(above);
-  if (!is_generic(own) && !is_visit(own)) return own;
+  if (!is_generic_name(own) && !is_visit(own)) return own;
 
   std::string visit;
   for (int up = 0; up <= kMostFoldersUp && above.has_relative_path(); ++up, above = above.parent_path()) {
     const std::string name = folder_name(above);
     if (is_visit(name) && visit.empty()) visit = "_" + name;
-    if (is_visit(name) || is_generic(name)) continue;
+    if (is_visit(name) || is_generic_name(name)) continue;
     // A prefix without a number, such as "axial", is more likely a series than a patient.
     if (!has_digit(prefix) || is_visit(prefix)) return name + visit;
     break;
   }
-  if (is_generic(prefix) || is_visit(prefix)) return own;
+  if (is_generic_name(prefix) || is_visit(prefix)) return own;
   return patient_of(prefix) == prefix ? prefix + visit : prefix;
 }
 
@@ -101,7 +127,7 @@ std::string patient_of(const std::string& id) {
     // In "baseline_2024-01-10" and "trial_visit1_p07" what comes first is not the patient.
     std::string patient = match[1];
     const bool ends_with_visit = is_visit(id.substr(patient.size() + 1));
-    if (!is_generic(patient) && !is_visit(patient) &&
+    if (!is_generic_name(patient) && !is_visit(patient) &&
         (has_digit(patient) || ends_with_visit || id.starts_with("sub-")))
       return patient;
   }

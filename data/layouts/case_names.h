@@ -13,6 +13,14 @@ namespace gyrus {
 // prefix or the nearest folder above that tells more, with any visit after it.
 std::string name_case(const Path& folder, const std::string& prefix);
 
+// Whether a folder's name says only what it holds, as "nifti" and "MRI scans" do.
+bool is_generic_name(const std::string& name);
+// Whether it is what archives call a DICOM study, and so does not say whose: "ST0001", "01-21-2020-MR HEAD".
+bool is_study_name(const std::string& name);
+
+// The date in a name, as 2024-01-10. Empty if there is none, or if day and month could be either way round.
+std::string date_in(const std::string& name);
+
 // Where several cases have one name, and their folders show why, names them after the folder above too.
 void tell_namesakes_apart(std::vector<Case>& cases);
 

@@ -5,8 +5,11 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "data/images/nifti.h"
+#include "data/dicom/sequence_names.h"
+#include "data/dicom/studies.h"
+#include "data/images/formats.h"
 #include "data/layouts/case_names.h"
+#include "data/layouts/dicom_cases.h"
 #include "data/layouts/layouts.h"
 #include "data/phantoms/phantom.h"
 #include "data/tables/text.h"
@@ -35,6 +38,7 @@ Dataset finish(Dataset data, const Path& source, Findings& findings) {
   data.source = source;
   for (Case& scan_case : data.cases) {
     scan_case.id = std::string(trim(scan_case.id));
+    if (scan_case.date.empty()) scan_case.date = date_in(scan_case.id);
     if (!scan_case.patient.empty()) continue;
     scan_case.patient = patient_of(scan_case.id);
     scan_case.patient_is_inferred = !has_brats_time_point(scan_case.id);
@@ -54,6 +58,16 @@ Dataset finish(Dataset data, const Path& source, Findings& findings) {
   return data;
 }
 
+// Beside DICOM series, a file that names no MRI sequence is not the scan.
+std::optional<Dataset> read_unnamed_unless_dicom(const Path& folder, const std::vector<std::string>& channels,
+                                                 Findings& findings) {
+  Findings found;
+  std::optional<Dataset> data = read_unnamed_images(folder, channels, found);
+  if (data && has_modality(channels) && holds_dicom(folder)) return std::nullopt;
+  findings.add(found);
+  return data;
+}
+
 }  // namespace
 
 std::string_view name(Layout layout) {
@@ -70,19 +84,22 @@ Dataset open_dataset(const Path& path, Findings& findings, const ChannelHints& h
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) {
     std::optional<Dataset> data = read_decathlon(path, hints, findings);
-    if (!data && hints.is_complete) data = read_unnamed_images(path, hints.names, findings);
+    if (!data && hints.is_complete) data = read_unnamed_unless_dicom(path, hints.names, findings);
     if (!data) data = read_bids(path, findings);
     return finish(data ? std::move(*data) : read_case_folders(path, hints, findings), path, findings);
   }
   if (error) throw InputError("{}: cannot be read: {}", path.string(), error.message());
-  if (!nifti_stem(path).empty()) {
+  if (!image_stem(path).empty()) {
     if (hints.is_complete)
       return finish(read_unnamed_images(path, hints.names, findings).value(), path, findings);
     throw InputError("{}: is one image. Name a data set's folder, a case's folder or a CSV of paths",
                      path.string());
   }
+  if (read_dicom_file(path))
+    throw InputError("{}: is one DICOM file. Name the folder that holds its study", path.string());
   Dataset table = read_path_table(path, findings);
   for (Case& scan_case : table.cases) {
+    open_series_folders(scan_case, hints);
     if (hints.is_complete && hints.names.size() == 1 && scan_case.images.size() == 1)
       scan_case.images = {{hints.names[0], scan_case.images.begin()->second}};
   }
@@ -100,12 +117,17 @@ Dataset loose_files(const ByChannel<Path>& images) {
   if (images.empty())
     throw InputError("no image is named: give a data set, or --flair, --t1, --t1ce and --t2");
   const Path& first = images.begin()->second;
-  Case scan_case{.id = nifti_stem(first), .source = full_path(first).parent_path()};
+  Case scan_case{.id = image_stem(first), .source = full_path(first).parent_path()};
   if (const auto role = role_of(first)) {
     scan_case.id = role->prefix.empty() ? name_case(scan_case.source, "") : role->prefix;
   }
+  if (std::error_code ignored; std::filesystem::is_directory(first, ignored)) {
+    const bool names_series = images.size() > 1 || is_series_name(full_path(first).filename().string());
+    scan_case.id = name_dicom_case(names_series ? scan_case.source : first);
+  }
   if (!is_safe_case_name(scan_case.id)) scan_case.id = "case";
   for (const auto& [modality, path] : images) add_file(scan_case, modality, {path});
+  open_series_folders(scan_case, {});
 
   Findings findings;
   Dataset data = finish({.layout = Layout::kLooseFiles, .cases = {scan_case}}, scan_case.source, findings);

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "data/images/nifti.h"
+#include "data/images/formats.h"
 #include "data/layouts/case_names.h"
 #include "data/layouts/label_names.h"
 #include "data/layouts/layouts.h"
@@ -52,8 +52,8 @@ std::optional<std::pair<std::string, int>> split_channel_number(const std::strin
 std::vector<std::string> numbered_channels(const std::vector<Path>& files, const std::string& first_case) {
   int count = 0;
   for (const Path& file : files) {
-    const auto numbered = split_channel_number(nifti_stem(file));
-    if (nifti_stem(file) == first_case) count += read_image_header(file).frames;
+    const auto numbered = split_channel_number(image_stem(file));
+    if (image_stem(file) == first_case) count += read_image_header(file).frames;
     if (numbered && numbered->first == first_case) ++count;
   }
   std::vector<std::string> names;
@@ -68,11 +68,11 @@ void add_images(std::map<std::string, Case>& cases, const std::vector<Path>& fil
   const auto count = static_cast<int>(channels.size());
   // With one channel, liver_0000 and liver_0012 may be the names of two cases.
   const bool are_numbered = count > 1 || std::ranges::all_of(files, [](const Path& file) {
-                              return nifti_stem(file).ends_with("_0000");
+                              return image_stem(file).ends_with("_0000");
                             });
   const auto has_mask = [&](const std::string& id) { return cases.contains(id) && cases[id].mask; };
   for (const Path& file : files) {
-    const std::string stem = nifti_stem(file);
+    const std::string stem = image_stem(file);
     auto numbered = has_mask(stem) ? std::nullopt : split_channel_number(stem);
     if (numbered && !are_numbered && !has_mask(numbered->first)) numbered.reset();
     const std::string id = numbered ? numbered->first : stem;
@@ -111,7 +111,7 @@ std::optional<Dataset> read_decathlon(const Path& folder, const ChannelHints& hi
   std::map<std::string, Case> cases;
   for (const Path& file : images_in(labels)) {
     const std::optional<FileRole> role = subset.empty() ? role_of(file) : std::nullopt;  // as in p01_mask
-    const std::string id = role && !role->modality && !role->prefix.empty() ? role->prefix : nifti_stem(file);
+    const std::string id = role && !role->modality && !role->prefix.empty() ? role->prefix : image_stem(file);
     add_file(cases.emplace(id, Case{.id = id}).first->second, std::nullopt, {file});
   }
   const std::vector<Path> files = images_in(images);
@@ -125,7 +125,7 @@ std::optional<Dataset> read_decathlon(const Path& folder, const ChannelHints& hi
     channels = hints.names;
   if (is_described || channels.empty()) channels = read_channel_names(description);
   add_images(cases, files, channels, findings);
-  if (cases.empty()) throw InputError("{}: holds no NIfTI image", images.string());
+  if (cases.empty()) throw InputError("{}: holds no NIfTI, NRRD or MetaImage file", images.string());
   if (!part && is_folder(root / "imagesTs") && !list_folder(root / "imagesTs").images.empty()) {
     findings.warnings.push_back((root / "imagesTs").string() +
                                 ": is left out; name that folder to use its cases");
@@ -154,7 +154,7 @@ std::optional<Dataset> read_unnamed_images(const Path& path, const std::vector<s
     if (is_folder(path)) {
       const auto is_named = [&](const Path& file) {
         const std::optional<FileRole> role = role_of(file, channels);
-        return role && role->modality && role->prefix != nifti_stem(file) &&
+        return role && role->modality && role->prefix != image_stem(file) &&
                std::ranges::any_of(channels,
                                    [&](const std::string& it) { return same_channel(it, *role->modality); });
       };

@@ -2,8 +2,10 @@
 #include <set>
 
 #include "base/error.h"
+#include "data/images/formats.h"
 #include "data/images/mask.h"
 #include "data/layouts/case_names.h"
+#include "data/layouts/dicom_cases.h"
 #include "data/layouts/layouts.h"
 #include "data/tables/spreadsheet.h"
 #include "data/tables/text.h"
@@ -27,7 +29,7 @@ struct Found {
 };
 
 Layout layout_of(const NamedFile& file, const std::string& id) {
-  const std::string stem = lower_case(nifti_stem(file.path));
+  const std::string stem = lower_case(image_stem(file.path));
   if (stem == "w39_1998.09.19_segm") return Layout::kBrats2018;      // BraTS20_Training_355's mask
   if (stem.starts_with("brats-men-rt-")) return Layout::kBrats2023;  // though it ends in _t1c or _gtv
   if (lower_case(file.role.prefix) != lower_case(id) && !stem.starts_with("brats")) return Layout::kFolders;
@@ -122,7 +124,7 @@ Found search(const Path& folder, std::vector<Path> above, const std::vector<std:
 std::vector<std::string> discover_channels(const Found& found) {
   std::map<Path, std::vector<Path>> files;  // by folder
   for (const Path file : found.left_out) {
-    if (!nifti_stem(file).empty()) files[file.parent_path() / ""].push_back(file);
+    if (!image_stem(file).empty()) files[file.parent_path() / ""].push_back(file);
   }
   std::map<Path, int> cases_in_folder;
   for (const Case& scan_case : found.cases) ++cases_in_folder[scan_case.source];
@@ -130,7 +132,7 @@ std::vector<std::string> discover_channels(const Found& found) {
   for (const Case& scan_case : found.cases) {
     const std::string prefix = scan_case.mask ? role_of(*scan_case.mask).value().prefix : "";
     for (const Path& file : files[scan_case.source / ""]) {
-      std::string name = nifti_stem(file);
+      std::string name = image_stem(file);
       const auto is_named_after = [&](const std::string& start) {
         return !start.empty() && name.starts_with(start) && keyword(name.substr(start.size(), 1)).empty();
       };
@@ -151,6 +153,20 @@ std::vector<std::string> discover_channels(const Found& found) {
     if (2 * images.size() > found.cases.size() && !is_mask()) channels.push_back(name);
   }
   return channels;
+}
+
+// Folders of DICOM are not left out, and the brain mask that `prepare` writes is no cause for a warning.
+void forget_what_is_used(Found& found, const std::vector<Path>& studies) {
+  if (found.left_out.empty()) return;
+  std::set<Path> brain_masks;
+  for (const Case& scan_case : found.cases)
+    brain_masks.insert(full_path(scan_case.source) / (scan_case.id + "_brain"));
+  std::erase_if(found.left_out, [&](const std::string& name) {
+    const Path path = full_path(name);
+    if (!image_stem(path).empty()) return brain_masks.contains(path.parent_path() / image_stem(path));
+    return std::ranges::any_of(studies,
+                               [&](const Path& it) { return lies_in(path, it) || lies_in(it, path); });
+  });
 }
 
 // From the files' names, which outlast the renaming of a folder.
@@ -212,11 +228,14 @@ Dataset read_case_folders(const Path& root, const ChannelHints& hints, Findings&
     Findings repeated;
     found = search(root, {}, own, repeated);
   }
+  const std::vector<Path> studies = add_dicom_cases(root, hints, found.cases, findings);
+  if (!studies.empty()) found.layouts.insert(Layout::kFolders);
+  forget_what_is_used(found, studies);
   if (found.cases.empty()) {
     findings.raise();
     throw InputError(
-        "{}: holds no case. A case is a folder of NIfTI files whose names end in {} "
-        "or seg; list other names in a CSV of paths",
+        "{}: holds no case. A case is a folder of DICOM series, or of NIfTI, NRRD or MetaImage files whose "
+        "names end in {} or seg; list other names in a CSV of paths",
         root.string(), !hints.names.empty() ? join(hints.names, ", ") : "flair, t1, t1ce, t2");
   }
   if (!found.left_out.empty()) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "data/images/nifti.h"
+#include "data/images/formats.h"
 #include "data/tables/spreadsheet.h"
 #include "data/tables/text.h"
 
@@ -18,7 +18,7 @@ bool is_among(const std::string& word, std::string_view words) {
 
 // By the names of the MRI sequences, and the words for a mask.
 std::optional<FileRole> standard_role(const Path& file) {
-  const std::string stem = nifti_stem(file);
+  const std::string stem = image_stem(file);
   const std::vector<std::string> words = split(stem, kSeparators);
   int end = static_cast<int>(words.size());
   while (end > 0 && is_among(words[end - 1], " brain bet stripped reg registered coreg n4 ")) --end;
@@ -56,7 +56,7 @@ FolderContents list_folder(const Path& folder) {
     if (name.starts_with('.') || name == "__MACOSX") continue;
     if (std::error_code ignored; entry.is_directory(ignored)) {
       contents.folders.push_back(entry.path());
-    } else if (!nifti_stem(name).empty()) {
+    } else if (!image_stem(name).empty()) {
       contents.images.push_back(entry.path());
     }
   }
@@ -77,7 +77,12 @@ bool suggests_labels(std::string_view name) {
 }
 
 std::optional<FileRole> role_of(const Path& file, const std::vector<std::string>& own_channels) {
-  const std::string stem = nifti_stem(file);
+  const std::string stem = image_stem(file);
+  if (is_slicer_segmentation(file)) {
+    if (const std::optional<FileRole> role = standard_role(file)) return FileRole{std::nullopt, role->prefix};
+    const bool is_of_brain = keyword(stem).ends_with("brain") || keyword(stem).ends_with("brainmask");
+    return is_of_brain ? std::nullopt : std::optional(FileRole{std::nullopt, stem});
+  }
   // The longest ending first, so that "dwi_b0" is not taken for a channel "b0".
   for (std::size_t start = 0; start < stem.size(); ++start) {
     if (start > 0 && !kSeparators.contains(stem[start - 1])) continue;

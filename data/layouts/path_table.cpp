@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "data/images/nifti.h"
+#include "data/images/formats.h"
 #include "data/layouts/layouts.h"
 #include "data/tables/spreadsheet.h"
 
@@ -10,13 +10,13 @@ namespace gyrus {
 
 namespace {
 
-// The columns that hold images: the MRI sequences, and any other that names NIfTI files.
+// The columns that hold images: the MRI sequences, and any other that names image files.
 std::vector<std::string> channel_columns(const Spreadsheet& table) {
   std::vector<std::string> channels(kModalities.begin(), kModalities.end());
   for (const std::string& column : table.columns()) {
     if (column.empty() || find_modality(column) || column == "case" || suggests_labels(column)) continue;
     const auto names_image = [&](const SheetRow& row) {
-      return !nifti_stem(table.cell(row, column)).empty();
+      return !image_stem(table.cell(row, column)).empty();
     };
     if (std::ranges::count(table.columns(), column) == 1 && std::ranges::any_of(table.rows(), names_image))
       channels.push_back(column);
