@@ -130,7 +130,7 @@ class ConvertedImage : public Image {
 
 class DicomSource : public ImageSource {
  public:
-  DicomSource(const Series& series, std::string name, std::vector<std::string> warnings)
+  DicomSource(const ImageSeries& series, std::string name, std::vector<std::string> warnings)
       : name_(std::move(name)),
         warnings_(std::move(warnings)),
         compression_(series.tags.compression),
@@ -212,7 +212,7 @@ class DicomSource : public ImageSource {
 
 }  // namespace
 
-std::shared_ptr<const ImageSource> convert_on_demand(const Series& series, std::string name,
+std::shared_ptr<const ImageSource> convert_on_demand(const ImageSeries& series, std::string name,
                                                      std::vector<std::string> warnings) {
   return std::make_shared<DicomSource>(series, std::move(name), std::move(warnings));
 }

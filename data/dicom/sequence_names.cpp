@@ -57,7 +57,7 @@ std::string other_kind(const Words& words) {
       {"is a localiser",
        "locali~,loc,~scout~,survey,smartbrain,3 plane,3 pl,tri plane,triplane,calib~,topogram"},
       {"is derived from other series",
-       "sub,subtr~,subs,mip,minip,map,maps,adc,eadc,fa,cbv,rcbv,cbf,rcbf,mtt,ttp,ktrans,screen~,mask,seg,"
+       "sub,subtr~,subs,mip,minip,map,maps,adc,eadc,cbv,rcbv,cbf,rcbf,mtt,ttp,ktrans,screen~,mask,seg,"
        "segmentation,fused,fusion,phase,pha"},
       {"is another kind of sequence",
        "dwi,dti,diff,diffusion,trace~,swi,swan,t 2 *,t 2 "
@@ -108,16 +108,16 @@ std::optional<bool> says_contrast(const Words& words) {
                 "pregad~,pregd,prereg,pre con~,pre gad~,pre gd,pret 1,t 1 n") ||
       (words.has("pre,wpre") && !is_about_surgery))
     return false;
-  if (words.has(
-          "+ c,c +,gd,gad,gado~,gadavist,ce,wce,wgd,cet 1,gdt 1,t 1 c,contrast~,con,km,cm,mdc,enh~,postcon~,"
-          "postgad~,postgd,postreg,postt 1,dotarem,multihance") ||
+  if (words.has("+ c,c +,t 1 +,gd,gad,gado~,gadavist,ce,wce,wgd,cet 1,gdt 1,t 1 "
+                "c,contrast~,con,km,cm,mdc,enh~,postcon~,"
+                "postgad~,postgd,postreg,postt 1,dotarem,multihance") ||
       (words.has("post,wpost") && !is_about_surgery))
     return true;
   return std::nullopt;
 }
 
 // A name outranks the tag, which some scanners fill in for the whole study.
-void tell_contrast(const Series& series, const std::string& described, SequenceName& name) {
+void tell_contrast(const ImageSeries& series, const std::string& described, SequenceName& name) {
   std::optional<bool> said = says_contrast(Words(described));
   if (find_modality(series.folder_name) == "t1ce") said = true;
   if (!said && series.tags.has_agent) name.reason += " and contrast agent";
@@ -136,7 +136,9 @@ void apply_timings(const DicomTags& tags, SequenceName& name) {
     // Such as "T2 TIRM", which is a FLAIR, and the first echo of "PD+T2".
     name = timed == "other" || is_echo_planar
                ? SequenceName{.reason = "has the timings of another kind of sequence"}
-               : SequenceName{timed, "by its timings"};
+               : SequenceName{.modality = timed,
+                              .reason = "by its timings",
+                              .is_guess = name.modality.empty() && timed == "t1"};
     return;
   }
   // Some scanners leave out a FLAIR's TI, but none makes one with so short a TR.
@@ -147,7 +149,7 @@ void apply_timings(const DicomTags& tags, SequenceName& name) {
 
 }  // namespace
 
-SequenceName name_sequence(const Series& series) {
+SequenceName name_sequence(const ImageSeries& series) {
   const DicomTags& tags = series.tags;
   if (std::string kind = other_kind(tags); !kind.empty()) return {.reason = std::move(kind)};
 

@@ -35,14 +35,14 @@ bool is_same_stack(const DicomTags& a, const DicomTags& b) {
   return is_same_series(a, b) && is_same_contrast(a, b) && is_same_plane(a, b);
 }
 
-bool holds(const Series& series, const SliceFile& file) {
+bool holds(const ImageSeries& series, const SliceFile& file) {
   return std::ranges::any_of(series.files, [&](const SliceFile& it) {
     return it.number == file.number && it.positions == file.positions && it.uid == file.uid;
   });
 }
 
 // Each slice's place along the normal of the slices, then along their rows and columns; sorted.
-std::vector<Vector3> places_of(const Series& series) {
+std::vector<Vector3> places_of(const ImageSeries& series) {
   const auto [rx, ry, rz, cx, cy, cz] = series.tags.orientation;
   const Affine turn{
       {{{ry * cz - rz * cy, rz * cx - rx * cz, rx * cy - ry * cx, 0}, {rx, ry, rz, 0}, {cx, cy, cz, 0}}}};
@@ -54,7 +54,7 @@ std::vector<Vector3> places_of(const Series& series) {
   return places;
 }
 
-Stack measure_places(const Series& series) {
+Stack measure_places(const ImageSeries& series) {
   const std::vector<Vector3> places = places_of(series);
   if (series.slices() < kFewestSlices)
     return {.fault = fmt::format("has only {} of a volume's slices. Copy the whole series", series.slices())};
@@ -84,16 +84,16 @@ Stack measure_places(const Series& series) {
 }
 
 // Slices that are missing at an end leave no gap.
-std::string doubt_ends(const Series& series, const Stack& stack, const std::vector<Series>& study) {
+std::string doubt_ends(const ImageSeries& series, const Stack& stack, const std::vector<ImageSeries>& study) {
   int images = 0, first = series.files[0].number;
-  for (const Series& other : study) {
+  for (const ImageSeries& other : study) {
     if (!is_same_series(other.tags, series.tags)) continue;
     images += other.slices();
     for (const SliceFile& file : other.files) first = std::min(first, file.number);
   }
   if (images < series.tags.images_expected)
     return fmt::format("it has {} images, and its tags say {}", images, series.tags.images_expected);
-  for (const Series& other : study) {
+  for (const ImageSeries& other : study) {
     if (other.slices() > series.slices() && is_same_plane(other.tags, series.tags) &&
         std::abs(measure_places(other).step_mm - stack.step_mm) < kSamePlaceMm)
       return fmt::format("it has {}, and {} has {}", series.slices(), other.name(), other.slices());
@@ -106,19 +106,19 @@ std::string doubt_ends(const Series& series, const Stack& stack, const std::vect
 
 }  // namespace
 
-int Series::slices() const {
+int ImageSeries::slices() const {
   int count = 0;
   for (const SliceFile& file : files) count += file.frames;
   return count;
 }
 
-std::string Series::name() const {
+std::string ImageSeries::name() const {
   return fmt::format("series {}", tags.series_number) + (tags.shown.empty() ? "" : " \"" + tags.shown + "\"");
 }
 
-void add_series(std::vector<Series>& all, Series more) {
+void add_series(std::vector<ImageSeries>& all, ImageSeries more) {
   const auto same =
-      std::ranges::find_if(all, [&](const Series& it) { return is_same_stack(it.tags, more.tags); });
+      std::ranges::find_if(all, [&](const ImageSeries& it) { return is_same_stack(it.tags, more.tags); });
   if (same == all.end()) return all.push_back(std::move(more));
   for (SliceFile& file : more.files) {
     if (!holds(*same, file)) same->files.push_back(std::move(file));
@@ -126,8 +126,8 @@ void add_series(std::vector<Series>& all, Series more) {
   if (same->damage.empty()) same->damage = more.damage;
 }
 
-std::vector<Series> sort_into_series(const std::vector<DicomFile>& files) {
-  std::vector<Series> all;
+std::vector<ImageSeries> sort_into_series(const std::vector<DicomFile>& files) {
+  std::vector<ImageSeries> all;
   const auto add = [&](const DicomFile& file) {
     add_series(all, {file.tags, {{file.path, file.uid, file.number, file.frames, file.positions}}});
   };
@@ -137,30 +137,30 @@ std::vector<Series> sort_into_series(const std::vector<DicomFile>& files) {
   for (const DicomFile& file : files) {
     if (file.damage.empty()) continue;
     // A file that ends before it names its series may be of any.
-    const auto may_own = [&](const Series& series) {
+    const auto may_own = [&](const ImageSeries& series) {
       return file.tags.series_uid.empty() || series.tags.series_uid == file.tags.series_uid;
     };
     if (std::ranges::none_of(all, may_own)) add(file);
-    for (Series& series : all) {
+    for (ImageSeries& series : all) {
       if (may_own(series) && series.damage.empty()) series.damage = file.path.string() + " " + file.damage;
     }
   }
-  const auto is_like_first = [&](const Series& it) { return is_same_series(it.tags, all[0].tags); };
+  const auto is_like_first = [&](const ImageSeries& it) { return is_same_series(it.tags, all[0].tags); };
   if (std::ranges::all_of(all, is_like_first)) {
-    for (Series& series : all) series.folder_name = files[0].path.parent_path().filename().string();
+    for (ImageSeries& series : all) series.folder_name = files[0].path.parent_path().filename().string();
   }
   return all;
 }
 
-bool share_a_slice(const Series& a, const Series& b) {
+bool share_a_slice(const ImageSeries& a, const ImageSeries& b) {
   return is_same_stack(a.tags, b.tags) &&
          std::ranges::any_of(b.files, [&](const SliceFile& file) { return holds(a, file); });
 }
 
-Stack measure_stack(const Series& series, const std::vector<Series>& study) {
+Stack measure_stack(const ImageSeries& series, const std::vector<ImageSeries>& study) {
   Stack stack = measure_places(series);
   // One odd image is a picture of where the slices lie, which some scanners add.
-  const auto is_other_part = [&](const Series& other) {
+  const auto is_other_part = [&](const ImageSeries& other) {
     return is_same_series(other.tags, series.tags) && is_same_contrast(other.tags, series.tags) &&
            !is_same_plane(other.tags, series.tags) && other.slices() > 1;
   };

@@ -16,7 +16,7 @@ struct SliceFile {
 };
 
 // The files that make one 3D image. A DICOM series with two echoes or three planes gives several of these.
-struct Series {
+struct ImageSeries {
   DicomTags tags;  // those of its first file
   std::vector<SliceFile> files;
   std::string folder_name;  // if it has a folder to itself
@@ -28,13 +28,13 @@ struct Series {
 };
 
 // From the files of one folder. Copies of a file count once.
-std::vector<Series> sort_into_series(const std::vector<DicomFile>& files);
+std::vector<ImageSeries> sort_into_series(const std::vector<DicomFile>& files);
 
 // Adds `more` to `all`, as part of a series there if it is one.
-void add_series(std::vector<Series>& all, Series more);
+void add_series(std::vector<ImageSeries>& all, ImageSeries more);
 
 // Whether both have the same slice of the same series, so that one is a copy.
-bool share_a_slice(const Series& a, const Series& b);
+bool share_a_slice(const ImageSeries& a, const ImageSeries& b);
 
 // How the slices of a series lie.
 struct Stack {
@@ -43,6 +43,6 @@ struct Stack {
   std::string fault;     // why they make no image, such as "lacks 2 slices"
   std::string doubt;     // a sign that slices are missing at an end
 };
-Stack measure_stack(const Series& series, const std::vector<Series>& study);
+Stack measure_stack(const ImageSeries& series, const std::vector<ImageSeries>& study);
 
 }  // namespace gyrus

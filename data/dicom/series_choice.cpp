@@ -24,7 +24,7 @@ class RefusedSource : public ImageSource {
 };
 
 struct Candidate {
-  const Series* series;
+  const ImageSeries* series;
   SequenceName name;
   Stack stack;
 
@@ -36,7 +36,7 @@ using Candidates = std::vector<Candidate>;
 // In the order of their numbers.
 Candidates candidates_in(const Study& study) {
   Candidates all;
-  for (const Series& series : study.series)
+  for (const ImageSeries& series : study.series)
     all.push_back({&series, name_sequence(series), measure_stack(series, study.series)});
   std::ranges::stable_sort(all, {}, [](const Candidate& it) { return it.series->tags.series_number; });
   return all;
@@ -64,21 +64,19 @@ Candidates best_of(Candidates left) {
   };
   keep_near_best(1, [](const Candidate& it) { return it.fault().empty(); });
   keep_near_best(0.85, [](const Candidate& it) { return std::min(it.stack.extent_mm, kBrainMm); });
-  keep_near_best(1, [](const Candidate& it) { return !it.name.is_derived; });
+  keep_near_best(1, [](const Candidate& it) { return !it.name.is_derived && !it.name.is_guess; });
   keep_near_best(0.8, [](const Candidate& it) { return 1 / (it.stack.step_mm + 1e-6); });
   keep_near_best(0.95, [](const Candidate& it) { return 1 / (it.voxel_mm3() + 1e-6); });
   keep_near_best(0.99, [](const Candidate& it) { return it.stack.extent_mm; });
-  // A series that has only its timings to go by may be anything.
-  keep_near_best(1, [](const Candidate& it) { return !it.name.reason.starts_with("by its timings"); });
   return left;
 }
 
 // Gives the channel the best of the candidates. Returns it, or null for a tie.
-const Series* take_best(const Study& study, const std::string& channel, const Candidates& candidates,
-                        Case& scan_case) {
+const ImageSeries* take_best(const Study& study, const std::string& channel, const Candidates& candidates,
+                             Case& scan_case) {
   const Candidates best = best_of(candidates);
   const Candidate& chosen = best[0];
-  const Series& series = *chosen.series;
+  const ImageSeries& series = *chosen.series;
   const std::string folder = study.folder.string();
   // Two echoes of a series have one name, and a path must tell images apart.
   const Path name = fmt::format("{} ({}, series {})", folder, channel, series.tags.series_number);
@@ -123,8 +121,8 @@ Candidates asked_for(const Candidates& all, const std::string& channel, const st
   return found;
 }
 
-const Series* take_wish(const Study& study, const Candidates& all, const std::string& channel,
-                        const std::string& wish, Case& scan_case) {
+const ImageSeries* take_wish(const Study& study, const Candidates& all, const std::string& channel,
+                             const std::string& wish, Case& scan_case) {
   if (lower_case(wish) == "none") {
     scan_case.choices.push_back(channel + " is left out, as --series says");
     return nullptr;
@@ -162,7 +160,7 @@ bool choose_series(const Study& study, const ChannelHints& hints, Case& scan_cas
       candidate.name = {ct_channel(hints), "by its modality"};
   }
   scan_case.date = study.tags().date;
-  std::set<const Series*> taken;
+  std::set<const ImageSeries*> taken;
   for (const auto& [channel, wish] : hints.series)
     taken.insert(take_wish(study, all, channel, wish, scan_case));
 

@@ -41,7 +41,7 @@ Listing list(const Path& folder, const std::vector<Path>& above) {
   return listing;
 }
 
-std::vector<Series> read_series(const std::vector<Path>& paths) {
+std::vector<ImageSeries> read_series(const std::vector<Path>& paths) {
   std::vector<std::optional<DicomFile>> read(paths.size());
   if (!paths.empty()) parallel_for(paths.size(), [&](int i) { read[i] = read_dicom_file(paths[i]); });
   std::vector<DicomFile> files;
@@ -52,8 +52,8 @@ std::vector<Series> read_series(const std::vector<Path>& paths) {
 }
 
 bool overlap(const Study& a, const Study& b) {
-  return std::ranges::any_of(a.series, [&](const Series& one) {
-    return std::ranges::any_of(b.series, [&](const Series& other) { return share_a_slice(one, other); });
+  return std::ranges::any_of(a.series, [&](const ImageSeries& one) {
+    return std::ranges::any_of(b.series, [&](const ImageSeries& other) { return share_a_slice(one, other); });
   });
 }
 
@@ -76,7 +76,7 @@ bool are_whole_studies(const std::vector<Study>& parts) {
 
 void absorb(Study& study, Study part, const Path& folder) {
   study.folder = folder;
-  for (Series& series : part.series) add_series(study.series, std::move(series));
+  for (ImageSeries& series : part.series) add_series(study.series, std::move(series));
 }
 
 // Some anonymisers give each series a study of its own. They are one visit if they are one patient's on one
@@ -90,7 +90,7 @@ bool completes(const Study& study, const Study& part, const Path& folder) {
     return false;
   const std::string modality = name_sequence(part.series[0]).modality;
   return std::ranges::none_of(study.series,
-                              [&](const Series& it) { return name_sequence(it).modality == modality; });
+                              [&](const ImageSeries& it) { return name_sequence(it).modality == modality; });
 }
 
 std::vector<Study> join_parts(std::vector<Study> parts, const Path& folder) {
@@ -130,7 +130,7 @@ std::vector<Study> search(const Path& folder, std::vector<Path> above,
   above.push_back(folder);
   const Listing listing = list(folder, above);
   std::vector<Study> parts;
-  for (Series& series : read_series(listing.files)) {
+  for (ImageSeries& series : read_series(listing.files)) {
     parts.push_back({folder});
     parts.back().series.push_back(std::move(series));
   }

@@ -10,7 +10,7 @@ namespace gyrus {
 // The series of one visit to the scanner.
 struct Study {
   Path folder;  // the lowest that holds all its files
-  std::vector<Series> series;
+  std::vector<ImageSeries> series;
 
   const DicomTags& tags() const { return series[0].tags; }
 };

@@ -51,7 +51,7 @@ bool is_generic_name(const std::string& name) {
 
 bool is_study_name(const std::string& name) {
   static const std::regex study =
-      pattern(R"((?:st|stu|std|study|exam)[-_ ]?\d*|1\.[23]\.[\d.]+|\d\d-\d\d-(?:19|20)\d\d-.+|)"
+      pattern(R"((?:st|stu|std|study|exam)[-_ ]?\d+|1\.[23]\.[\d.]+|\d\d-\d\d-(?:19|20)\d\d-.+|)"
               R"((?:19|20)\d\d-?[01]\d-?[0-3]\d[-_ ]+(?:mri?|brain|head|study)(?:[-_ ].*)?)");
   return std::regex_match(name, study);
 }

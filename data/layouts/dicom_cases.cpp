@@ -7,6 +7,7 @@
 
 #include "data/dicom/sequence_names.h"
 #include "data/dicom/series_choice.h"
+#include "data/images/formats.h"
 #include "data/layouts/case_names.h"
 #include "data/layouts/layouts.h"
 #include "data/tables/text.h"
@@ -20,6 +21,11 @@ struct Visit {
   bool is_one_series = false;
   std::string problem;  // why it has no image
 };
+
+// Whether `inner` is `outer` or lies below it. Both must be full paths.
+bool lies_in(const Path& inner, const Path& outer) {
+  return (inner.native() + "/").starts_with((outer / "").native());
+}
 
 // Past the folders of a single series, as in p01/FLAIR/DICOM.
 Path above_series(const Path& folder) {
@@ -52,7 +58,9 @@ std::vector<Visit> find_visits(const Path& root, const ChannelHints& hints, cons
   std::vector<Visit> visits;
   std::set<Path> study_folders;
   for (const Study& study : find_studies(root, is_converted)) {
-    const auto is_first = [&](const Series& it) { return it.tags.series_uid == study.tags().series_uid; };
+    const auto is_first = [&](const ImageSeries& it) {
+      return it.tags.series_uid == study.tags().series_uid;
+    };
     Visit visit{{.source = study.folder}, study.tags().patient, std::ranges::all_of(study.series, is_first)};
     if (!choose_series(study, hints, visit.scan_case)) visit.problem = why_nothing_is_chosen(study);
     if (visit.is_one_series) visit.scan_case.source = above_series(study.folder);
@@ -85,9 +93,9 @@ void drop_useless(std::vector<Visit>& visits, bool has_other_cases, Findings& fi
 }
 
 // The visits of one folder: one case, or one for each day. Two patients there have no names to go by.
-void name_visits(std::vector<Visit>& visits, const ChannelHints& hints) {
+void name_visits(std::vector<Visit>& visits, bool is_among_other_patients, const ChannelHints& hints) {
   const Path folder = visits[0].scan_case.source;
-  const std::string name = name_dicom_case(folder);
+  const std::string name = is_among_other_patients ? name_case(folder, "") : name_dicom_case(folder);
   std::set<std::size_t> patients;
   std::map<std::string, int> studies_on, seen_on;
   for (const Visit& visit : visits) {
@@ -103,7 +111,7 @@ void name_visits(std::vector<Visit>& visits, const ChannelHints& hints) {
   for (Visit& visit : visits) {
     Case& scan_case = visit.scan_case;
     scan_case.id = name;
-    if (is_study_name(folder.filename().string()))
+    if (!is_among_other_patients && is_study_name(folder.filename().string()))
       scan_case.patient = patient_of(name_dicom_case(folder.parent_path()));
     if (!visit.problem.empty()) refuse(scan_case, visit.problem, hints);
     if (visits.size() == 1) continue;
@@ -170,10 +178,6 @@ bool give_mask(const Case& outline, std::vector<Visit>& visits) {
 
 }  // namespace
 
-bool lies_in(const Path& inner, const Path& outer) {
-  return (inner.native() + "/").starts_with((outer / "").native());
-}
-
 std::string name_dicom_case(const Path& folder) {
   Path own = full_path(folder);
   const std::string name = name_case(own, "");
@@ -182,8 +186,8 @@ std::string name_dicom_case(const Path& folder) {
                                                         : name;
 }
 
-std::vector<Path> add_dicom_cases(const Path& root, const ChannelHints& hints, std::vector<Case>& cases,
-                                  Findings& findings) {
+bool add_dicom_cases(const Path& root, const ChannelHints& hints, std::vector<Case>& cases,
+                     std::vector<std::string>& left_out, Findings& findings) {
   std::vector<Visit> visits = find_visits(root, hints, cases);
   std::vector<Path> folders;
   for (const Visit& visit : visits) folders.push_back(visit.scan_case.source);
@@ -191,16 +195,29 @@ std::vector<Path> add_dicom_cases(const Path& root, const ChannelHints& hints, s
                findings);
 
   std::map<Path, std::vector<Visit>> by_folder;
+  std::map<Path, std::set<std::size_t>> patients_below;
+  for (const Visit& visit : visits)
+    patients_below[visit.scan_case.source.parent_path()].insert(visit.patient);
   for (Visit& visit : visits) by_folder[visit.scan_case.source].push_back(std::move(visit));
   visits.clear();
   for (auto& [folder, in_folder] : by_folder) {
-    name_visits(in_folder, hints);
+    name_visits(in_folder, patients_below[folder.parent_path()].size() > 1, hints);
     std::ranges::move(in_folder, std::back_inserter(visits));
   }
-  if (visits.empty()) return folders;
+  if (visits.empty()) return false;
   join_visits(visits, full_path(root));
 
   std::erase_if(cases, [&](const Case& it) { return it.images.empty() && it.mask && give_mask(it, visits); });
+  std::erase_if(left_out, [&](const Path& file) {
+    const std::optional<FileRole> role = image_stem(file).empty() ? std::nullopt : role_of(file);
+    return role && !role->modality && give_mask({.mask = file, .source = file.parent_path()}, visits);
+  });
+  std::erase_if(left_out, [&](const Path& path) {
+    const auto is_near = [own = full_path(path)](const Path& it) {
+      return lies_in(own, it) || lies_in(it, own);
+    };
+    return image_stem(path).empty() && std::ranges::any_of(folders, is_near);
+  });
   for (Visit& visit : visits) {
     for (const Path& above : {visit.scan_case.source.parent_path(), visit.scan_case.source}) {
       const std::string word = lower_case(above.filename().string());
@@ -208,7 +225,7 @@ std::vector<Path> add_dicom_cases(const Path& root, const ChannelHints& hints, s
     }
     cases.push_back(std::move(visit.scan_case));
   }
-  return folders;
+  return true;
 }
 
 void open_series_folders(Case& scan_case, const ChannelHints& hints) {

@@ -155,17 +155,14 @@ std::vector<std::string> discover_channels(const Found& found) {
   return channels;
 }
 
-// Folders of DICOM are not left out, and the brain mask that `prepare` writes is no cause for a warning.
-void forget_what_is_used(Found& found, const std::vector<Path>& studies) {
+// The brain mask that `prepare` writes is no cause for a warning.
+void pass_over_brain_masks(Found& found) {
   if (found.left_out.empty()) return;
   std::set<Path> brain_masks;
   for (const Case& scan_case : found.cases)
     brain_masks.insert(full_path(scan_case.source) / (scan_case.id + "_brain"));
-  std::erase_if(found.left_out, [&](const std::string& name) {
-    const Path path = full_path(name);
-    if (!image_stem(path).empty()) return brain_masks.contains(path.parent_path() / image_stem(path));
-    return std::ranges::any_of(studies,
-                               [&](const Path& it) { return lies_in(path, it) || lies_in(it, path); });
+  std::erase_if(found.left_out, [&](const Path& file) {
+    return brain_masks.contains(full_path(file).parent_path() / image_stem(file));
   });
 }
 
@@ -228,9 +225,9 @@ Dataset read_case_folders(const Path& root, const ChannelHints& hints, Findings&
     Findings repeated;
     found = search(root, {}, own, repeated);
   }
-  const std::vector<Path> studies = add_dicom_cases(root, hints, found.cases, findings);
-  if (!studies.empty()) found.layouts.insert(Layout::kFolders);
-  forget_what_is_used(found, studies);
+  if (add_dicom_cases(root, hints, found.cases, found.left_out, findings))
+    found.layouts.insert(Layout::kFolders);
+  pass_over_brain_masks(found);
   if (found.cases.empty()) {
     findings.raise();
     throw InputError(

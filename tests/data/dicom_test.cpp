@@ -120,9 +120,10 @@ TEST_F(Dicom, CasesAreNamedAfterTheirFolders) {
   write_study("p4/before", visit(5, "d"));
   write_study("p4/later", visit(6, "d", "20240601"));
   write("p5/FLAIR/DICOM", "flair", visit(7, "e"));
+  write_study("study7", visit(8, "f"));
   fs::copy(root_ / "p1", root_ / "p6", fs::copy_options::recursive);
   EXPECT_THAT(found(), ElementsAre("p1/p1", "p2_ST0001/p2", "p3_2024-01-10/p3", "p3_2024-06-01/p3",
-                                   "p4_before/p4", "p4_later/p4", "p5/p5 flair", "p6/p6"));
+                                   "p4_before/p4", "p4_later/p4", "p5/p5 flair", "p6/p6", "study7/study7"));
   EXPECT_THAT(findings_.warnings, IsEmpty());
 }
 
@@ -207,15 +208,15 @@ TEST_F(Dicom, SequencesAreNamedByDescriptionTimingsAndAgent) {
                                                    {"T1 post SUB", ""},
                                                    {"Sag T2 C-SPINE", ""},
                                                    {"test1", ""}}) {
-    const Series series{.tags = {.description = row.description,
-                                 .modality = "MR",
-                                 .scanning_sequence = "SE",
-                                 .repetition_ms = row.tr,
-                                 .echo_ms = row.te,
-                                 .inversion_ms = row.ti,
-                                 .has_agent = row.has_agent,
-                                 .has_pixels = true},
-                        .folder_name = row.folder};
+    const ImageSeries series{.tags = {.description = row.description,
+                                      .modality = "MR",
+                                      .scanning_sequence = "SE",
+                                      .repetition_ms = row.tr,
+                                      .echo_ms = row.te,
+                                      .inversion_ms = row.ti,
+                                      .has_agent = row.has_agent,
+                                      .has_pixels = true},
+                             .folder_name = row.folder};
     EXPECT_EQ(name_sequence(series).modality, row.expected) << row.description;
     EXPECT_EQ(name_sequence(series).contradiction, "") << row.description;
   }

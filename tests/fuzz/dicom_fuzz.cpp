@@ -23,7 +23,7 @@ void read_input(std::string_view bytes, const Path& scratch) {
   std::ofstream(scratch, std::ios::binary) << bytes;
   const std::optional<DicomFile> file = read_dicom_file(scratch);
   if (!file) return;
-  const std::vector<Series> study = sort_into_series({*file});
+  const std::vector<ImageSeries> study = sort_into_series({*file});
   name_sequence(study[0]);
   measure_stack(study[0], study);
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <fstream>
 #include <map>
+#include <span>
 
 namespace gyrus::testing {
 namespace {
@@ -33,7 +34,7 @@ struct DataSet {
                     value;
   }
   // As scanners do, with marks for the ends in the place of lengths.
-  void add_sequence(std::uint32_t tag, const std::vector<DataSet>& items) {
+  void add_sequence(std::uint32_t tag, std::span<const DataSet> items) {
     const auto mark = [](std::uint16_t kind, std::uint32_t length) {
       return bytes_of<std::uint16_t>(0xFFFE) + bytes_of(kind) + bytes_of(length);
     };
@@ -76,10 +77,10 @@ void add_geometry(DataSet& to, const Grid& grid, int z, bool is_enhanced) {
       text_of(column(grid, 0), spacing(grid, 0)) + "\\" + text_of(column(grid, 1), spacing(grid, 1)));
   measures.add(0x00180050, "DS", fmt::format("{:.6f}", spacing(grid, 2)));
   measures.add(0x00280030, "DS", fmt::format("{:.6f}\\{:.6f}", spacing(grid, 1), spacing(grid, 0)));
-  for (auto& [tag, part] : std::map<std::uint32_t, DataSet>{
-           {0x00209113, position}, {0x00209116, orientation}, {0x00289110, measures}}) {
-    if (is_enhanced) to.add_sequence(tag, {part});
-    if (!is_enhanced) to.elements.merge(part.elements);
+  for (const auto& [tag, part] : {std::pair(0x00209113, &position), std::pair(0x00209116, &orientation),
+                                  std::pair(0x00289110, &measures)}) {
+    if (is_enhanced) to.add_sequence(tag, {part, 1});
+    if (!is_enhanced) to.elements.merge(part->elements);
   }
 }
 
@@ -92,7 +93,7 @@ DataSet common_tags(const DicomSeries& series, const Grid& grid) {
   tags.add(0x0008103E, "LO", series.description);
   DataSet reference{series.has_types};  // whose series number a reader must not take for the file's
   reference.add(0x00200011, "IS", "999");
-  tags.add_sequence(0x00081140, {reference});
+  tags.add_sequence(0x00081140, {&reference, 1});
   tags.add(0x00100010, "PN", series.patient_name);
   tags.add(0x00100020, "LO", series.patient_id);
   tags.add(0x00100030, "DA", series.birth_date);
