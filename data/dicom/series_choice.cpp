@@ -160,6 +160,10 @@ bool choose_series(const Study& study, const ChannelHints& hints, Case& scan_cas
       candidate.name = {ct_channel(hints), "by its modality"};
   }
   scan_case.date = study.tags().date;
+  const auto is_met = [&](const auto& wish) { return !asked_for(all, wish.first, wish.second).empty(); };
+  const auto is_named = [](const Candidate& it) { return !it.name.modality.empty(); };
+  if (std::ranges::none_of(all, is_named) && std::ranges::none_of(hints.series, is_met)) return false;
+
   std::set<const ImageSeries*> taken;
   for (const auto& [channel, wish] : hints.series)
     taken.insert(take_wish(study, all, channel, wish, scan_case));

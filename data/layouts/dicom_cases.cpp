@@ -154,10 +154,14 @@ void join_visits(std::vector<Visit>& visits, const Path& root) {
 bool give_mask(const Case& outline, std::vector<Visit>& visits) {
   const Path folder = full_path(outline.source);
   const std::string prefix = role_of(*outline.mask).value_or(FileRole()).prefix;
+  const auto is_below = [&](const Visit& it) { return lies_in(it.scan_case.source, folder); };
+  const bool has_one_below =
+      std::ranges::count_if(visits, is_below) == 1 && (prefix.empty() || prefix == folder.filename());
   const std::function<bool(const Case&)> tests[] = {
       [&](const Case& it) { return it.id == prefix; },
       [&](const Case& it) { return lies_in(folder, it.source); },
-      [&](const Case& it) { return it.id == outline.id; }};
+      [&](const Case& it) { return it.id == outline.id; },
+      [&](const Case& it) { return has_one_below && lies_in(it.source, folder); }};
   for (const auto& is_its_case : tests) {
     std::vector<Case*> owners;
     for (Visit& visit : visits) {

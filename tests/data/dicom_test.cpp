@@ -151,6 +151,9 @@ TEST_F(Dicom, AnOutlineBesideTheSeriesIsTheMask) {
   EXPECT_THAT(found("p2"), ElementsAre("p2/p2 mask"));
   EXPECT_THAT(found(), ElementsAre("p1/p1 mask", "p2/p2 mask", "p3/p3 mask"));
   EXPECT_THAT(findings_.warnings, IsEmpty());
+  write_study("p4/ST1", visit(4, "4"));
+  store(root_ / "p4/seg", {ramp(0)});
+  EXPECT_THAT(found("p4"), ElementsAre("p4_ST1/p4 mask"));
 }
 
 TEST_F(Dicom, ConvertedFilesAreTakenBeforeTheirOriginals) {
@@ -250,6 +253,11 @@ TEST_F(Dicom, TheUserOverridesTheChoice) {
   EXPECT_EQ(chosen.images.size(), 2);
   expect_image(chosen.images.at("t1"), ramp(3));
   EXPECT_THAT(problem("p1", "t2", {.series = {{"t2", "77"}}}), HasSubstr("no series matches"));
+
+  write("p1", "flair",
+        [](DicomSeries& it) { std::tie(it.study, it.number, it.modality) = std::tuple(2, 9, "CT"); });
+  EXPECT_EQ(open("", {.series = {{"t1", "2"}}}).cases.size(), 1);
+  EXPECT_THAT(findings_.warnings, ElementsAre(HasSubstr("is CT, not MRI")));
 }
 
 TEST_F(Dicom, ASeriesWithTwoEchoesGivesItsT2) {
