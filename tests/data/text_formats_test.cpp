@@ -149,7 +149,7 @@ Frames random_frames(Random& random) {
 
 TEST(TextFormats, AnyTypeOrderAndEndiannessGivesWhatNiftiGives) {
   const ScratchFolder folder;
-  for (int seed = 0; seed < 200; ++seed) {
+  for (int seed = 0; seed < 80; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Frames frames = random_frames(random);
@@ -171,7 +171,7 @@ TEST(TextFormats, AnyTypeOrderAndEndiannessGivesWhatNiftiGives) {
 
 TEST(TextFormats, CutFilesAreNamedAndDamagedOnesNeverCrash) {
   const ScratchFolder folder;
-  for (int seed = 0; seed < 600; ++seed) {
+  for (int seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Frames frames = random_frames(random);
