@@ -42,7 +42,7 @@ Pair prepare_pair(const Surveyed& source, const Surveyed& target, Outline outlin
   std::vector<Volume<float>> sources = build_pyramid(source.image, source.survey.window, resolutions);
   std::vector<Volume<float>> targets = build_pyramid(target.image, target.survey.window, resolutions);
   std::vector<Volume<float>> unpadded;
-  if (outline == Outline::kIgnored) {
+  if (outline != Outline::kUsed) {
     const Window all_but_padding{.low = std::numeric_limits<float>::lowest(),
                                  .fill = source.survey.window.fill};
     unpadded = build_pyramid(source.image, all_but_padding, resolutions);
@@ -50,7 +50,9 @@ Pair prepare_pair(const Surveyed& source, const Surveyed& target, Outline outlin
   for (std::size_t i = 0; i < kLevels.size(); ++i) {
     std::vector<Sample> samples =
         draw_samples(sources[i], sources.back(), source.survey.threshold, kLevels[i].samples);
-    if (outline == Outline::kIgnored) keep_clear_of_padding(samples, unpadded[i]);
+    const bool is_coarse = i + 1 == kLevels.size();
+    if (outline == Outline::kIgnored || (outline == Outline::kCoarseOnly && !is_coarse))
+      keep_clear_of_padding(samples, unpadded[i]);
     pair.levels.push_back({.resolution = resolutions[i],
                            .histograms = kLevels[i].histograms,
                            .source = std::move(sources[i]),

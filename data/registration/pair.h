@@ -29,8 +29,8 @@ struct Surveyed {
 };
 
 // The edge of a stripped brain is its strongest feature, and misleads if the other image has no such edge.
-// With kIgnored, samples keep clear of the source's padding.
-enum class Outline : std::uint8_t { kUsed, kIgnored };
+// Where it is ignored, samples keep clear of the source's padding. But the coarse level shows little else.
+enum class Outline : std::uint8_t { kUsed, kCoarseOnly, kIgnored };
 
 Pair prepare_pair(const Surveyed& source, const Surveyed& target, Outline outline);
 

@@ -45,11 +45,10 @@ std::vector<Plan> plans_for(const rigid::Survey& fixed, const rigid::Survey& mov
   const rigid::Survey& source = samples_moving ? moving : fixed;
   const rigid::Survey& target = samples_moving ? fixed : moving;
   const bool outlines_differ = source.is_stripped && !target.is_stripped;
-  const Outline first = outlines_differ ? Outline::kIgnored : Outline::kUsed;
-  const Outline other = outlines_differ ? Outline::kUsed : Outline::kIgnored;
+  const Outline first = outlines_differ ? Outline::kCoarseOnly : Outline::kUsed;
   std::vector<Plan> plans{{.samples_moving = samples_moving, .outline = first, .effort = Effort::kQuick},
                           {.samples_moving = samples_moving, .outline = first}};
-  if (source.is_stripped) plans.push_back({.samples_moving = samples_moving, .outline = other});
+  if (source.is_stripped) plans.push_back({.samples_moving = samples_moving, .outline = Outline::kIgnored});
   plans.push_back({.samples_moving = !samples_moving});
   return plans;
 }

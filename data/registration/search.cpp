@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 #include "base/random.h"
 #include "data/parallel.h"
@@ -76,11 +77,17 @@ std::vector<Match> refine_all(const Level& level, const Extent& anatomy, const s
 }  // namespace
 
 Match search(const Pair& pair, Effort effort) {
-  const std::vector<Match> peaks = refine_all(pair.levels[2], pair.source, starts(pair, effort));
-  // The headers are usually nearly right, so they stay in the race whatever the coarse images say.
-  std::vector<Affine> finalists{Affine{}};
-  for (const Match& peak : peaks | std::views::take(effort == Effort::kQuick ? 3 : 10))
-    finalists.push_back(peak.to_target);
+  const std::vector<Affine> poses = starts(pair, effort);
+  // The first two starts are usually nearly right, so they stay in the race whatever the coarse images say.
+  std::vector<Affine> finalists{poses[0], poses[1]};
+  // One histogram reaches further, but a coil's shading can lead it astray. Those by octant get a say too.
+  Level by_octant = pair.levels[2];
+  by_octant.histograms = {.bins = 12, .by_octant = true};
+  for (const Level* coarse : {&pair.levels[2], &std::as_const(by_octant)}) {
+    const std::vector<Match> peaks = refine_all(*coarse, pair.source, poses);
+    for (const Match& peak : peaks | std::views::take(effort == Effort::kQuick ? 2 : 6))
+      finalists.push_back(peak.to_target);
+  }
   // Where the contrasts share little, a false peak can be the higher one. The edges tell them apart.
   const std::vector<Match> refined = refine_all(pair.levels[1], pair.source, finalists);
   std::vector<double> agreements(refined.size());
