@@ -28,7 +28,7 @@ void read_input(std::string_view bytes, const Path& scratch) {
   findings.attempt([&] { read_folds(file, cases); });
   findings.attempt([&] { read_slice_notes(file, 1, cases, findings); });
   findings.attempt([&] { read_path_table(file, findings); });
-  findings.attempt([&] { read_decathlon(scratch, findings); });
+  findings.attempt([&] { read_decathlon(scratch, {}, findings); });
   findings.attempt([&] { parse_labels(bytes); });
   role_of(std::string(bytes.substr(0, 40)) + ".nii");
 }
