@@ -4,11 +4,13 @@
 
 #include "base/json_file.h"
 #include "base/log.h"
+#include "data/images/formats.h"
 #include "data/layouts/case_names.h"
 #include "data/tables/text.h"
 #include "eval/prediction/find_models.h"
 #include "eval/reports/picture.h"
 #include "eval/reports/table.h"
+#include "models/built_in.h"
 #include "models/network.h"
 #include "weights/model_file.h"
 
@@ -18,7 +20,7 @@ namespace {
 void print_json(const OrderedJson& json) { fmt::print("{}", json_text(json)); }
 
 OrderedJson describe_model(const Path& path) {
-  const ModelFile file = read_model_file(path);
+  const ModelFile file = read_any_model_file(path);
   auto json = OrderedJson::parse(file.description, nullptr, false);
   if (!json.is_object()) throw InputError("{}: does not describe its model", path.string());
   if (json.contains("net")) {
@@ -204,12 +206,13 @@ void print_text(const Inspection& inspection) {
 }  // namespace
 
 int run_inspect(const InspectOptions& options) {
-  if (options.path.extension() == ".h5" || is_run(options.path)) {
+  if (options.path.extension() == ".h5" || is_run(options.path) ||
+      built_in_file(resolve_model_name(options.path))) {
     inspect_models(options);
     return 0;
   }
   if (std::error_code ignored;
-      !nifti_stem(options.path).empty() && !std::filesystem::is_directory(options.path, ignored)) {
+      !image_stem(options.path).empty() && !std::filesystem::is_directory(options.path, ignored)) {
     inspect_image(options);
     return 0;
   }
