@@ -22,6 +22,7 @@ foreach(package libcli11-dev nlohmann-json3-dev libfmt-dev libstb-dev libdnnl-de
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} DESTINATION ${doc_dir}/third-party RENAME ${package} OPTIONAL)
 endforeach()
+install(FILES eval/reports/font/LICENSE DESTINATION ${doc_dir}/third-party RENAME dejavu-sans)
 if(TARGET gyrus_cuda)
   get_target_property(cuda_headers deps::cuda_headers INTERFACE_INCLUDE_DIRECTORIES)
   foreach(header cudnn_frontend.h nvtx3/nvToolsExt.h)

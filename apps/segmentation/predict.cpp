@@ -98,23 +98,6 @@ bool mentions(std::string_view text, const std::string& name) {
   return false;
 }
 
-// The models of several runs, in order. A case's images are read as the first one for its grade wants them.
-std::vector<ModelSpec> reading_models(const PredictOptions& options, const Ensemble& ensemble) {
-  if (options.models.size() < 2) return {ensemble.principal()};
-  std::vector<ModelSpec> specs;
-  for (const Path& run : options.models) {
-    for (const Path& file : find_models(run)) specs.push_back(read_model(file).spec);
-  }
-  return specs;
-}
-
-const Preprocessing& preprocessing_for(const Case& scan_case, const std::vector<ModelSpec>& specs) {
-  const auto found = std::ranges::find_if(specs, [&](const ModelSpec& spec) {
-    return spec.only_grade == Grade::kUnknown || spec.only_grade == scan_case.grade;
-  });
-  return (found == specs.end() ? specs[0] : *found).task.preprocessing;
-}
-
 std::vector<OtherGrid> other_grids(const Case& scan_case, const CaseImages& images) {
   std::vector<OtherGrid> grids;
   for (const std::string& channel : images.hashes | std::views::keys | std::views::drop(1)) {
@@ -154,7 +137,6 @@ int run_predict(const PredictOptions& options) {
   const Compute compute = open_compute(options.device);
   Ensemble ensemble(options.models.empty() ? std::vector{built_in_path("glioma")} : options.models, compute);
   std::vector<Case> every_case;
-  const std::vector<ModelSpec> readers = reading_models(options, ensemble);
   Findings opening;
   Dataset data = open_input(options, ensemble.channel_hints(), every_case, opening);
   PredictionFolder folder = open_output(options, data, ensemble, compute.precision);
@@ -176,13 +158,14 @@ int run_predict(const PredictOptions& options) {
     };
     tell(scan_case.choices);
     Prediction prediction =
-        ensemble.predict(scan_case, options.settings, schedule, [&](const CaseImages& images) {
-          tell(describe_steps(images.raw));
-          if (images.raw.images.empty())
-            result.steps.emplace_back("the images were used as they came, on one grid");
-          result.views = view_case(images, preprocessing_for(scan_case, readers));
-          if (options.each_grid) result.other_grids = other_grids(scan_case, images);
-        });
+        ensemble.predict(scan_case, options.settings, schedule,
+                         [&](const CaseImages& images, const Preprocessing& preprocessing) {
+                           tell(describe_steps(images.raw));
+                           if (images.raw.images.empty())
+                             result.steps.emplace_back("the images were used as they came, on one grid");
+                           result.views = view_case(images, preprocessing);
+                           if (options.each_grid) result.other_grids = other_grids(scan_case, images);
+                         });
     add_prediction(result, prediction, ensemble, folder.asked());
     folder.write_case(scan_case.id, prediction.scan, std::move(result), schedule);
   };

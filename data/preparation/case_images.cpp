@@ -262,20 +262,21 @@ void require_room(const Case& scan_case, const CaseImages& images, std::size_t b
 // marked.
 void prepare(const Case& scan_case, const Preprocessing& preprocessing, std::vector<ChannelImage>& channels,
              CaseImages& images) {
-  const bool needs_brain = preprocessing.anatomy == Anatomy::kBrain && scan_case.raw;
-  const bool registers =
-      !place_on_source(channels, images) || (scan_case.raw && scan_case.raw->always_registers);
-  const bool has_given_mask = needs_brain && given_brain_mask(scan_case);
-  if (registers || has_given_mask) take_raw_steps(scan_case, channels, images, registers, has_given_mask);
+  const RawOptions options = scan_case.raw ? *scan_case.raw : RawOptions();
+  if (!place_on_source(channels, images) || options.always_registers)
+    take_raw_steps(scan_case, channels, images, true, false);
   if (!preprocessing.is_of_brains()) return;
 
   require_room(scan_case, images, 3 * channels.size());
   mask_brain(channels, preprocessing, images);
-  if (!images.has_skull || !needs_brain || has_given_mask || !scan_case.raw->find_brain) return;
+  const bool has_given_mask = !options.brain_masks.empty();
+  if (preprocessing.anatomy != Anatomy::kBrain ||
+      !(has_given_mask || (images.has_skull && options.find_brain)))
+    return;
   // A head's images come from the scanner, so the patient may have moved even if they share a grid.
-  take_raw_steps(scan_case, channels, images, true, true);
+  take_raw_steps(scan_case, channels, images, images.has_skull, true);
   mask_brain(channels, preprocessing, images);
-  images.has_skull = false;
+  images.has_skull = images.has_skull && has_given_mask;  // the model's mask has passed its own check
 }
 
 CaseImages assemble(const Case& scan_case, const Preprocessing& preprocessing,

@@ -159,7 +159,7 @@ Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
     if (scheme) labels = read_source_labels(scan_case, source, *scheme, findings, images->raw.alignments);
   });
   if (!findings.problems.empty()) return {};
-  if (visit) visit(*images);
+  if (visit) visit(*images, preprocessing);
   images->raw = {};
   Scan scan = build_scan(std::move(*images), grid, resample_labels(labels, box, grid), preprocessing);
   scan.source_file = scan_case.images.at(scan.hashes.begin()->first).path;

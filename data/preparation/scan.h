@@ -65,7 +65,7 @@ Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
                const std::optional<LabelScheme>& scheme = std::nullopt);
 struct CaseImages;
 // Sees a case's images at their own resolution, before they become a scan.
-using ImagesVisitor = std::function<void(const CaseImages&)>;
+using ImagesVisitor = std::function<void(const CaseImages&, const Preprocessing&)>;
 
 // The same, but it logs nothing, and returns an empty scan if it finds a problem.
 Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,

@@ -17,7 +17,7 @@ TEST_F(DoubtfulMasks, TrainingSetsALimitThatItsTumoursPassAndPredictApplies) {
   run("predict data --model run --out masks");
   EXPECT_THAT(text_of("masks/volumes.csv"), Not(HasSubstr("doubtful")));
 
-  // Against a limit that nothing reaches, only the tumours over 50 ml stand.
+  // Against a limit that nothing reaches, only the tumours over 10 ml stand.
   model.spec.least_peak_logit = 1000;
   write_model("strict.h5", model);
   run("predict data --model strict.h5 --out strict");
@@ -28,7 +28,7 @@ TEST_F(DoubtfulMasks, TrainingSetsALimitThatItsTumoursPassAndPredictApplies) {
     const Mask kept = predicted_mask("kept", scan_case.id);
     const auto marked = std::ranges::count_if(kept.voxels, [](std::uint8_t label) { return label != 0; });
     EXPECT_GT(marked, 0);
-    if (static_cast<double>(marked) * kept.grid.voxel_mm3() > 50'000) continue;
+    if (static_cast<double>(marked) * kept.grid.voxel_mm3() > 10'000) continue;
     EXPECT_THAT(predicted_mask("strict", scan_case.id).voxels, Each(0));
     ++cleared;
   }

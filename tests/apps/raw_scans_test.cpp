@@ -91,7 +91,7 @@ TEST_F(RawScans, PreparingAgainLeavesNoFileOfTheEarlierScans) {
 TEST_F(RawScans, AGivenBrainMaskStripsTheSkull) {
   make_case("brains/p1");
   Mask brain(image_at("brains/p1/t2.nii").grid);
-  std::ranges::transform(image_at("brains/p1/t2.nii").voxels, brain.voxels.begin(),
+  std::ranges::transform(image_at("brains/p1/flair.nii").voxels, brain.voxels.begin(),
                          [](float it) { return it != 0; });
   save("masks/p1_brain.nii.gz", brain);
   for (const char* name : {"flair.nii", "t2.nii"})
@@ -99,8 +99,8 @@ TEST_F(RawScans, AGivenBrainMaskStripsTheSkull) {
 
   run("prepare heads --out prepared --brain-mask masks");
   EXPECT_EQ(dice_of("prepared/p1/p1_brain.nii.gz", "masks/p1_brain.nii.gz"), 1);
-  EXPECT_EQ(realign(image_at("prepared/p1/p1_t2.nii.gz"), brain.grid).voxels,
-            image_at("brains/p1/t2.nii").voxels);
+  EXPECT_EQ(realign(image_at("prepared/p1/p1_flair.nii.gz"), brain.grid).voxels,
+            image_at("brains/p1/flair.nii").voxels);
   EXPECT_THAT(refused("predict data --out masks --brain-mask masks/p1_brain.nii.gz"),
               HasSubstr("there are 6 cases"));
 }
