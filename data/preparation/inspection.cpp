@@ -15,19 +15,23 @@
 namespace gyrus {
 namespace {
 
-// The channels that every case must have: all four sequences in BraTS, else any that occurs. None where there
-// are only masks.
+// The channels that every case should have: all four sequences in BraTS, else any that occurs. None where
+// there are only masks.
 Preprocessing expected_input(const Dataset& data, const std::optional<LabelScheme>& scheme,
                              std::vector<std::string> channels, Findings& findings) {
   const std::optional<LabelScheme>& labels = scheme ? scheme : data.scheme;
   const bool is_of_brains = has_modality(data.channels) && (!labels || labels->is_tumour);
-  if (channels.empty()) {
+  const bool are_required = !channels.empty();
+  if (!are_required) {
     const bool is_brats = data.layout == Layout::kBrats2018 || data.layout == Layout::kBrats2023;
     channels = is_of_brains ? tumour_channels(data, findings) : data.channels;
     if (is_of_brains && is_brats && data.challenge != "meningioma-rt")
       channels.assign(kModalities.begin(), kModalities.end());
   }
-  if (is_of_brains) return {.channels = channels_named(channels), .anatomy = Anatomy::kHead};
+  if (is_of_brains)
+    return {.channels = channels_named(channels),
+            .anatomy = Anatomy::kHead,
+            .takes_subsets = !are_required && std::ranges::any_of(channels, shows_oedema)};
   return {.channels = channels_named(channels, Normalisation::kPerImage), .anatomy = Anatomy::kAny};
 }
 
