@@ -22,6 +22,20 @@ bool can_be_scored(const Scan& scan) {
          std::ranges::all_of(scan.slices, voxels_known);
 }
 
+// As in `predict`, a case without the T1ce that the model takes has only its whole tumour marked.
+std::span<const Region> scored_regions(const Task& task, const Scan& scan) {
+  return std::span(task.targets).first(lacks_contrast(task, scan) ? 1 : task.targets.size());
+}
+
+// Of the case that has them all.
+std::vector<std::string> region_names(const std::vector<CaseDice>& scores) {
+  std::vector<std::string> names;
+  for (const auto& entry :
+       std::ranges::max_element(scores, {}, [](const CaseDice& it) { return it.dice.size(); })->dice)
+    names.push_back(entry.first);
+  return names;
+}
+
 void write_scores(const Path& file, const Cohort& cohort, const std::vector<CaseDice>& scores) {
   Table table({"case", "progress", "seen", "region", "dice"});
   for (const CaseDice& result : scores) {
@@ -66,7 +80,8 @@ bool has_final_scores(const TrainingJob& job, const Cohort& cohort) {
   if (!scores.empty() && !read_file(file, 1 << 28).ends_with('\n')) return false;
   return std::ranges::all_of(job.test, [&](int index) {
     return !can_be_scored(cohort.scans[index]) || std::ranges::any_of(scores, [&](const CaseDice& it) {
-      return it.index == index && it.progress == 100 && it.dice.size() == job.start.spec.task.targets.size();
+      return it.index == index && it.progress == 100 &&
+             it.dice.size() == scored_regions(job.start.spec.task, cohort.scans[index]).size();
     });
   });
 }
@@ -85,7 +100,7 @@ Labellings score(Trainer& trainer, const Cohort& cohort, const TrainingJob& job,
         cohort.scans[index].keep(to_labels(cohort.scans[index], logits, job.start.spec));
     const bool is_seen = job.start.spec.has_seen(cohort.data.cases[index]);
     CaseDice& result = scores.emplace_back(CaseDice{index, progress, is_seen});
-    for (const Region& region : job.start.spec.task.targets) {
+    for (const Region& region : scored_regions(job.start.spec.task, cohort.scans[index])) {
       result.dice[region.name()] = count_overlap(cohort.scans[index].labels, labels, region).dice();
     }
     shown.update(std::ssize(predicted), std::ssize(job.test));
@@ -225,7 +240,7 @@ std::optional<std::vector<CaseDice>> finished_scores(const TrainingJob& job, con
 
 Table dice_table(const std::vector<CaseDice>& scores) {
   std::vector<std::string> columns{"Dice", "cases"};
-  for (const auto& entry : scores.at(0).dice) columns.push_back(entry.first);
+  columns.append_range(region_names(scores));
   Table table(columns);
   const bool has_start = std::ranges::contains(scores, 0, &CaseDice::progress);
   for (const bool seen : {false, true}) {
@@ -241,6 +256,7 @@ Table dice_table(const std::vector<CaseDice>& scores) {
           fmt::format("{}{}", seen ? "seen in training" : "held out", has_start ? when : ""),
           values.begin()->second.size()};
       for (const auto& entry : values) row.emplace_back(mean(entry.second), 3);
+      row.resize(columns.size(), "");
       table.add_row(std::move(row));
     }
   }
@@ -252,10 +268,11 @@ DistributionChart dice_chart(const Cohort& cohort, const std::vector<CaseDice>& 
   DistributionChart chart{.title = shown.at(0).is_seen ? "Dice by training case" : "Dice by held-out case",
                           .value_label = "Dice",
                           .range = AxisRange()};
-  for (const auto& entry : scores.at(0).dice) {
-    Distribution& row = chart.rows.emplace_back(Distribution{entry.first});
+  for (const std::string& region : region_names(shown)) {
+    Distribution& row = chart.rows.emplace_back(Distribution{region});
     for (const CaseDice& result : shown) {
-      row.values.push_back(result.dice.at(entry.first));
+      if (!result.dice.contains(region)) continue;
+      row.values.push_back(result.dice.at(region));
       row.labels.push_back(cohort.data.cases[result.index].id);
     }
   }

@@ -10,6 +10,7 @@
 #include "data/preparation/case_images.h"
 #include "data/registration/itk_transform.h"
 #include "eval/output_folder.h"
+#include "eval/reports/table.h"
 
 namespace gyrus {
 namespace {
@@ -29,12 +30,15 @@ std::vector<std::string> names_to_claim(const Dataset& data) {
     }
     names.push_back(file_name(scan_case, "brain"));
     names.push_back(file_name(scan_case, "seg"));
+    names.push_back(file_name(scan_case, "about", ".csv"));
   }
   return names;
 }
 
 Preprocessing reading_for(const Case& scan_case, bool keeps_skull) {
-  const std::vector<std::string> names(std::from_range, std::views::keys(scan_case.images));
+  std::vector<std::string> names;
+  names.reserve(scan_case.images.size());
+  for (const auto& entry : scan_case.images) names.push_back(entry.first);
   if (names.empty()) throw InputError("{}: case {} has no image", scan_case.source.string(), scan_case.id);
   if (keeps_skull || !has_modality(names))
     return {.channels = channels_named(names, Normalisation::kPerImage), .anatomy = Anatomy::kAny};
@@ -48,6 +52,14 @@ Mask shown_voxels(const CaseImages& images) {
     for (std::size_t i = 0; i < shown.voxels.size(); ++i) shown.voxels[i] |= channel.voxels[i] != 0 ? 1 : 0;
   }
   return realign(shown, images.source);
+}
+
+Table describe_case(const Case& scan_case) {
+  std::vector<Cell> cells{scan_case.patient, scan_case.date};
+  cells.emplace_back(scan_case.grade == Grade::kUnknown ? "" : name(scan_case.grade));
+  Table table({"patient", "date", "grade"});
+  table.add_row(std::move(cells));
+  return table;
 }
 
 // The values that a mask is read and written in.
@@ -91,6 +103,9 @@ void prepare_case(const Case& scan_case, bool keeps_skull, const std::optional<L
                                                     : Affine()));
     };
   }
+  writers[file_name(scan_case, "about", ".csv")] = [&](const Path& file) {
+    write_file(file, describe_case(scan_case).csv());
+  };
   if (reading.is_of_brains()) {
     writers[file_name(scan_case, "brain")] = [&](const Path& file) {
       write_nifti(file, steps.brain ? *steps.brain : shown_voxels(*images), like);
@@ -129,6 +144,8 @@ int run_prepare(const PrepareOptions& options) {
     labels = choose_labels(data, options.labels);
     inform("Labels:  {}", labels->written.text());
   }
+  const std::optional<LabelScheme> scheme = labels ? labels->read : data.scheme;
+  const bool is_of_other_organs = scheme && !shows_brain_tumours(data.channels, *scheme);
   if (!options.cases.empty()) select_cases(data, options.cases);
   allow_raw_scans(data.cases, options.raw);
 
@@ -136,7 +153,7 @@ int run_prepare(const PrepareOptions& options) {
   int failed = 0;
   for (const Case& scan_case : data.cases) {
     try {
-      prepare_case(scan_case, options.keeps_skulls, labels, folder);
+      prepare_case(scan_case, options.keeps_skulls || is_of_other_organs, labels, folder);
       fmt::print("{}\n", (options.out / scan_case.id).string());
     } catch (const InputError& error) {
       log_error(error.what());

@@ -41,12 +41,34 @@ void refuse(Case& scan_case, const std::string& problem, const ChannelHints& hin
     scan_case.images[channel] = refused_image(scan_case.source, problem);
 }
 
+bool is_lone_sequence(const Case& scan_case) {
+  return scan_case.images.size() == 1 && find_modality(scan_case.images.begin()->first);
+}
+
+// One sequence is often converted to draw an outline on. It gives way to a study that has more.
+void weigh_lone_sequences(std::vector<Case>& cases, std::vector<Visit>& visits, Findings& findings) {
+  for (Case& scan_case : cases) {
+    if (!is_lone_sequence(scan_case)) continue;
+    const auto is_its_study = [&](const Visit& it) {
+      return it.scan_case.id == scan_case.id || it.scan_case.source == full_path(scan_case.source);
+    };
+    std::erase_if(visits, [&](const Visit& it) {
+      return is_its_study(it) && (!it.problem.empty() || it.scan_case.images.size() < 2);
+    });
+    if (std::ranges::none_of(visits, is_its_study)) continue;
+    findings.warnings.push_back(fmt::format("left out {}, as the DICOM study of case {} has more sequences",
+                                            scan_case.images.begin()->second.path.string(), scan_case.id));
+    scan_case.images.clear();
+  }
+  std::erase_if(cases, [](const Case& it) { return it.images.empty() && !it.mask; });
+}
+
 std::vector<Visit> find_visits(const Path& root, const ChannelHints& hints, const std::vector<Case>& cases) {
   // Scans that were converted already are taken as they are, and their originals are not opened.
   std::set<Path> folders;
   std::set<std::string> names;
   for (const Case& scan_case : cases) {
-    if (scan_case.images.empty()) continue;
+    if (scan_case.images.empty() || is_lone_sequence(scan_case)) continue;
     folders.insert(full_path(scan_case.source));
     names.insert(scan_case.id);
   }
@@ -208,6 +230,7 @@ bool add_dicom_cases(const Path& root, const ChannelHints& hints, std::vector<Ca
     name_visits(in_folder, patients_below[folder.parent_path()].size() > 1, hints);
     std::ranges::move(in_folder, std::back_inserter(visits));
   }
+  weigh_lone_sequences(cases, visits, findings);
   if (visits.empty()) return false;
   join_visits(visits, full_path(root));
 

@@ -43,6 +43,16 @@ Layout layout_of(const NamedFile& file, const std::string& id) {
   return Layout::kFolders;
 }
 
+// What `prepare` has noted of a case, which its new folder no longer tells.
+void read_about(const Path& file, Case& scan_case) {
+  const Spreadsheet table = read_spreadsheet(file, {"patient", "date", "grade"});
+  for (const SheetRow& row : table.rows()) {
+    scan_case.patient = table.cell(row, "patient");
+    scan_case.date = date_in(std::string(table.cell(row, "date")));
+    scan_case.grade = find_grade(table.cell(row, "grade")).value_or(Grade::kUnknown);
+  }
+}
+
 void add_case(Found& found, const std::string& id, const Path& folder, const std::vector<NamedFile>& files) {
   Case scan_case{.id = id, .source = folder};
   for (const NamedFile& file : files) {
@@ -54,6 +64,8 @@ void add_case(Found& found, const std::string& id, const Path& folder, const std
     const std::string word = lower_case(above.filename().string());
     if (word == "hgg" || word == "lgg") scan_case.grade = *find_grade(word);
   }
+  if (std::error_code ignored; std::filesystem::exists(folder / (id + "_about.csv"), ignored))
+    read_about(folder / (id + "_about.csv"), scan_case);
   found.files += files.size();
   found.cases.push_back(std::move(scan_case));
 }

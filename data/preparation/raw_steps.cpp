@@ -138,12 +138,29 @@ std::shared_ptr<const Image> prepared_image(const RawSteps& steps, const std::st
 }
 
 Mask move_mask(Mask mask, const Grid& grid, const ByChannel<Alignment>& alignments, const Path& file) {
-  if (match_voxels(mask.grid, grid)) return align_mask(std::move(mask), grid, file);
-  for (const auto& [channel, alignment] : alignments) {
-    if (match_voxels(mask.grid, alignment.own))
-      return warp_labels(mask, alignment.registration.to_moving, grid);
+  // Tumours are drawn on T1ce, which often has T1's grid, so that comes before the others.
+  std::vector<Alignment> candidates{{grid}};
+  for (const auto& [channel, alignment] : alignments)
+    candidates.insert(channel == "t1ce" ? candidates.begin() + 1 : candidates.end(), alignment);
+  std::erase_if(candidates, [&](const Alignment& it) { return !match_voxels(mask.grid, it.own); });
+  // A mask that fills an image's grid is that image's. Any other was cropped.
+  auto own =
+      std::ranges::find_if(candidates, [&](const Alignment& it) { return is_aligned(mask.grid, it.own); });
+  if (own == candidates.end()) own = candidates.begin();
+  const bool is_still = own == candidates.end() || own->registration.to_moving.rows == Affine().rows;
+  if (is_still && (own == candidates.end() || match_voxels(mask.grid, grid)))
+    return align_mask(std::move(mask), grid, file);
+  return warp_labels(mask, own->registration.to_moving, grid);
+}
+
+Mask register_mask(Mask mask, const Case& scan_case) {
+  ByChannel<std::shared_ptr<const Image>> needed;
+  for (const auto& [channel, file] : scan_case.images) {
+    if (needed.empty() || match_voxels(mask.grid, file.header().grid)) needed[channel] = file.read();
   }
-  return align_mask(std::move(mask), grid, file);
+  const Grid grid = needed.begin()->second->header().grid;
+  return move_mask(std::move(mask), grid, align_images(scan_case, needed, true).alignments,
+                   scan_case.mask.value());
 }
 
 }  // namespace gyrus

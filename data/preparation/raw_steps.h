@@ -57,4 +57,7 @@ std::shared_ptr<const Image> prepared_image(const RawSteps& steps, const std::st
 // naming `file`, one that shares none's.
 Mask move_mask(Mask mask, const Grid& grid, const ByChannel<Alignment>& alignments, const Path& file);
 
+// The same for a case's own mask, where its images have not been registered yet.
+Mask register_mask(Mask mask, const Case& scan_case);
+
 }  // namespace gyrus

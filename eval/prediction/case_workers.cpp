@@ -15,10 +15,16 @@ constexpr int kMostGpuWorkers = 8;
 constexpr int kMostCpuWorkers = 2;  // one reads or writes while the other has the network
 // A generous bound for each voxel of a case's image: four channels, the logits and every map, as floats.
 constexpr std::size_t kBytesPerVoxel = 128;
+constexpr std::int64_t kLargeSeriesVoxels = 512 * 512 * 200;
 
 std::size_t cases_that_fit(const std::vector<Case>& cases) {
   std::int64_t largest = 1;
   for (const Case& scan_case : cases) {
+    // A DICOM series shows its grid only once it is converted.
+    if (!scan_case.images.empty() && scan_case.images.begin()->second.source) {
+      largest = std::max(largest, kLargeSeriesVoxels);
+      continue;
+    }
     Findings reported_later;
     reported_later.attempt([&] { largest = std::max(largest, case_grid(scan_case).voxel_count()); });
   }

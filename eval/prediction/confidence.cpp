@@ -17,6 +17,11 @@ constexpr double kLargestDoubtfulMl = 10;
 
 }  // namespace
 
+bool lacks_contrast(const Task& task, const Scan& scan) {
+  return std::ranges::contains(task.preprocessing.channels, "t1ce", &Channel::name) &&
+         !scan.hashes.contains("t1ce");
+}
+
 float peak_logit(std::span<const float> logits, std::size_t regions) {
   float peak = std::numeric_limits<float>::lowest();
   for (std::size_t i = 0; i < logits.size(); i += regions) peak = std::max(peak, logits[i]);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/images/grid.h"
+#include "data/preparation/scan.h"
 
 // Whether a scan has a tumour at all. A network that learnt from patients alone marks the brightest tissue of
 // a healthy brain, but is nowhere as sure of it as it is in the middle of a tumour. So a scan's mask stands
@@ -15,6 +15,9 @@ namespace gyrus {
 
 // The most training cases that are predicted to find the least peak.
 inline constexpr std::size_t kCalibrationCases = 9;
+
+// Whether the model has learnt from T1ce and the scan has none, so that only its whole tumour shows.
+bool lacks_contrast(const Task& task, const Scan& scan);
 
 // The greatest logit of the first region. `logits` is (voxel, region).
 float peak_logit(std::span<const float> logits, std::size_t regions);

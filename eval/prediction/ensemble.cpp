@@ -151,8 +151,8 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
 
   ModelMean mean(prediction.scan, settings.uncertainty);
   double smallest_mm3 = kSmallComponentMm3;
-  Confidence confidence;        // the mean over the models
-  bool lacks_contrast = false;  // for a model that has learnt from it
+  Confidence confidence;  // the mean over the models
+  bool is_whole_only = false;
   const std::vector<Member*> members = choose(known);
   for (Member* member : members) {
     const ModelSpec& spec = member->spec();
@@ -161,9 +161,7 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
                           ? prediction.scan
                           : load(scan_case, spec, settings, schedule, repeated);
     known.content.merge(scan.content());
-    lacks_contrast =
-        lacks_contrast || (std::ranges::contains(spec.task.preprocessing.channels, "t1ce", &Channel::name) &&
-                           !scan.hashes.contains("t1ce"));
+    is_whole_only = is_whole_only || lacks_contrast(spec.task, scan);
     prediction.is_seen = prediction.is_seen || spec.has_seen(known);
     smallest_mm3 = std::min(smallest_mm3, spec.smallest_lesion_mm3);
     Logits logits = segment(*member, scan, scan_case.grade, settings.flips);
@@ -180,7 +178,7 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
 
   const Grid& grid = prediction.scan.source;
   prediction.regions = regions_;
-  if (lacks_contrast && regions_.size() > 1) {
+  if (is_whole_only && regions_.size() > 1) {
     prediction.regions.erase(prediction.regions.begin() + 1, prediction.regions.end());
     prediction.notes.emplace_back("without T1ce only the whole tumour is reported");
     schedule([id = scan_case.id, text = prediction.notes.back()] { warn("case {}: {}", id, text); });

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "data/brain/brain_mask.h"
 #include "data/parallel.h"
 #include "eval/scoring/summary.h"
 
@@ -54,8 +55,16 @@ std::vector<ShownCase> choose_examples(std::vector<const CaseScores*> cases) {
   return examples;
 }
 
+// Whether the image has a skull, so that a sagittal slice would show a profile.
+bool shows_head(const Image& image, int frame) {
+  const Box all{{}, image.header().grid.size};
+  const Brightness brightness = measure_brightness(image, frame, all, measure_levels(image, frame, all));
+  const Foreground found = find_brain(brightness, Normalisation::kInterior);
+  return !found.box.empty() && has_skull(brightness, found);
+}
+
 // The first image on the masks' grid. Black, with the reason in `note`, where there is none.
-Backdrop load_backdrop(const Case& scan_case, const Grid& grid, std::string& note) {
+Backdrop load_backdrop(const Case& scan_case, const Grid& grid, std::string& note, bool& is_head) {
   note = "No image was found";
   if (scan_case.images.empty()) return {grid, {}};
   try {
@@ -65,6 +74,7 @@ Backdrop load_backdrop(const Case& scan_case, const Grid& grid, std::string& not
       throw InputError("{}: does not match the masks", file.path.string());
     }
     note = fmt::format("Drawn on {}", modality);
+    is_head = find_modality(modality) && shows_head(*image, file.frame);
     Backdrop backdrop = make_backdrop(image->read_frame(file.frame));
     if (backdrop.grey.empty()) return {grid, {}};
     Volume<std::uint8_t> grey;
@@ -89,8 +99,12 @@ void draw(ShownCase& example, const ScoringTask& task) {
   LabelScheme scheme = task.scheme();
   if (scheme.is_tumour)
     std::erase_if(scheme.regions, [&](const Region& it) { return !scored.regions.contains(it.name()); });
-  example.picture = draw_three_planes(load_backdrop(scan_case, grid, note), scheme,
-                                      {{"truth", truth.voxels}, {"prediction", prediction.voxels}});
+  bool is_head = false;
+  const Backdrop backdrop = load_backdrop(scan_case, grid, note, is_head);
+  const std::vector<Overlay> overlays{{"truth", truth.voxels}, {"prediction", prediction.voxels}};
+  example.picture = is_head
+                        ? draw_axial_slice(backdrop, scheme, fullest_slices(grid.size, overlays)[2], overlays)
+                        : draw_three_planes(backdrop, scheme, overlays);
   example.caption = fmt::format("{}: {}. Dice", example.rank, scored.id);
   const char* separator = "";
   for (const auto& [region, scores] : scored.regions) {

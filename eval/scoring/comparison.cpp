@@ -1,6 +1,7 @@
 #include "eval/scoring/comparison.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <vector>
 
@@ -22,13 +23,14 @@ struct DiceScores {
 };
 
 void keep_listed(DiceScores& scores, const Path& list) {
-  for (auto& region : scores.regions) {
-    std::vector<Case> cases;
-    for (const auto& entry : region.second) cases.push_back({.id = entry.first});
-    std::map<std::string, double> kept;
-    for (const int index : read_case_list(list, cases)) kept.insert(region.second.extract(cases[index].id));
-    region.second = std::move(kept);
-  }
+  std::set<std::string> ids, listed;
+  for (const auto& region : scores.regions) ids.insert_range(std::views::keys(region.second));
+  std::vector<Case> cases;
+  cases.reserve(ids.size());
+  for (const std::string& id : ids) cases.push_back({.id = id});
+  for (const int index : read_case_list(list, cases)) listed.insert(cases[index].id);
+  for (auto& region : scores.regions)
+    std::erase_if(region.second, [&](const auto& entry) { return !listed.contains(entry.first); });
 }
 
 DiceScores read_dice(const Path& evaluation) {
@@ -54,7 +56,8 @@ DiceScores read_dice(const Path& evaluation) {
   return scores;
 }
 
-// Refuses `other` if it lacks a case of `scores` in a region that both have.
+// Refuses `other` if it lacks a case of `scores` in a region that both have. Without T1ce a case has its
+// whole tumour scored alone, and is compared only there.
 void check_covered(const DiceScores& scores, const DiceScores& other) {
   for (const auto& [region, cases] : scores.regions) {
     if (!other.regions.contains(region)) {
@@ -63,7 +66,9 @@ void check_covered(const DiceScores& scores, const DiceScores& other) {
     }
     std::vector<std::string> absent;
     for (const auto& [id, dice] : cases) {
-      if (!other.regions.at(region).contains(id)) absent.push_back(id);
+      const bool is_whole_only = is_tumour_label(region) && other.regions.contains("whole") &&
+                                 other.regions.at("whole").contains(id);
+      if (!other.regions.at(region).contains(id) && !is_whole_only) absent.push_back(id);
     }
     if (!absent.empty()) {
       throw InputError("{}: has no {} score for {}, as {} has. Evaluate both with the same --cases",
@@ -116,11 +121,12 @@ Comparison compare_evaluations(const Path& a, const Path& b, std::uint64_t seed,
     std::vector<Case> compared;
     std::vector<std::string> patients;
     for (const auto& [id, dice] : cases) {
-      if (left_out.contains(id)) continue;
+      if (left_out.contains(id) || !second.regions.at(region).contains(id)) continue;
       compared.push_back({.id = id, .patient = patients.emplace_back(patient_in(first, second, id))});
       dice_a.push_back(dice);
       dice_b.push_back(second.regions.at(region).at(id));
     }
+    if (compared.empty()) continue;
     if (comparison.empty()) inform("Patients: {}", describe_patients(compared));
     comparison[region] =
         compare_paired(patient_means(dice_a, patients), patient_means(dice_b, patients), seed);

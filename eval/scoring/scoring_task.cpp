@@ -8,6 +8,7 @@
 #include "data/images/formats.h"
 #include "data/layouts/case_names.h"
 #include "data/layouts/label_names.h"
+#include "data/preparation/raw_steps.h"
 #include "data/tables/text.h"
 
 namespace gyrus {
@@ -217,6 +218,13 @@ MaskPair ScoringTask::load(const Case& scan_case) const {
     const Path file = prediction_of(scan_case);
     Mask prediction = read_mask(file, prediction_scheme_);
     translate_labels(prediction.voxels, prediction_scheme_, truth_scheme_);
+    // The truth may be drawn on another of a raw case's images than the first, which has the prediction's
+    // grid.
+    if (!match_voxels(prediction.grid, grid) && scan_case.images.size() > 1 &&
+        match_voxels(prediction.grid, case_grid(scan_case))) {
+      pair.truth = register_mask(pair.truth, scan_case);
+      grid = pair.truth.grid;
+    }
     // With no image to tell, the prediction shows how much was cropped from the truth.
     const bool larger =
         prediction.grid.voxel_count() > grid.voxel_count() && match_voxels(grid, prediction.grid);

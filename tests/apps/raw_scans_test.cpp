@@ -70,6 +70,11 @@ TEST_F(RawScans, AMaskMovesWithTheImageWhoseGridItHas) {
   EXPECT_THAT(run("inspect moved"), HasSubstr("t1ce was registered to flair"));
   EXPECT_THAT(run("inspect prepared"), HasSubstr("warnings: 0, problems: 0"));
 
+  fs::create_directory("masks");
+  save("masks/p1.nii", image_at("still/p1/seg.nii"));
+  run("evaluate masks moved --out scores");
+  EXPECT_GT(mean_dice("scores", "whole"), 0.97);
+
   const Preprocessing flair_and_t1ce{channels_named({"flair", "t1ce"})};
   const auto tumour_voxels = [&](const Path& data) {
     return static_cast<double>(
@@ -86,6 +91,23 @@ TEST_F(RawScans, PreparingAgainLeavesNoFileOfTheEarlierScans) {
   run("prepare in --out out");
   EXPECT_FALSE(fs::exists("out/p1/p1_t2.nii.gz"));
   EXPECT_THAT(refused("prepare in --out in"), HasSubstr("is the input"));
+}
+
+TEST_F(RawScans, PreparedCasesKeepTheirPatientAndGrade) {
+  copy_case(kFirst, "in/a");
+  write_file("in/table.csv", "case,patient,grade,flair\nscan7,Ann,LGG,a/flair.nii\n");
+  run("prepare in/table.csv --out out");
+  EXPECT_EQ(find_case("out", "scan7").patient, "Ann");
+  EXPECT_EQ(find_case("out", "scan7").grade, Grade::kLow);
+}
+
+TEST_F(RawScans, AMaskOfOtherModalitiesIsNotReplaced) {
+  copy_case(kFirst, "a/p1");
+  copy_case("Phantom_0_002", "b/p1");
+  run("predict --flair a/p1/flair.nii --out masks");
+  const std::string first = text_of("masks/p1.nii.gz");
+  run("predict --t2 b/p1/t2.nii --out masks", 2);
+  EXPECT_EQ(text_of("masks/p1.nii.gz"), first);
 }
 
 TEST_F(RawScans, AGivenBrainMaskStripsTheSkull) {
@@ -137,6 +159,10 @@ TEST_F(RawScans, AModelDoesWithoutModalitiesOnlyIfItHasLearntTo) {
   run("train data --out run --cache cache" + quick);
   run("train data --out cached --cache cache" + quick);
   EXPECT_EQ(text_of("run/model.h5"), text_of("cached/model.h5"));
+
+  run("train data --out held --holdout test.txt" + quick);
+  EXPECT_THAT(text_of("held/scores.csv"),
+              AllOf(HasSubstr("002,100,0,core"), ::testing::Not(HasSubstr("001,100,0,core"))));
 
   // Each of the 15 subsets.
   const Case whole = find_case("data", "Phantom_0_002");

@@ -161,7 +161,9 @@ TEST_F(Dicom, ConvertedFilesAreTakenBeforeTheirOriginals) {
   store(root_ / "p1/nifti/flair", {ramp(0)});
   store(root_ / "p1/nifti/p1_brain", {ramp(0)});
   write_study("p2", visit(2, "b"));
-  EXPECT_THAT(found(), ElementsAre("p1/p1 flair", "p2/p2"));
+  EXPECT_THAT(found(), ElementsAre("p1/p1", "p2/p2"));  // one file alone gives way
+  store(root_ / "p1/nifti/t2", {ramp(1)});
+  EXPECT_THAT(found(), ElementsAre("p1/p1 flair t2", "p2/p2"));
   EXPECT_THAT(join(findings_.warnings, "\n"), Not(HasSubstr("p1_brain")));
 }
 

@@ -41,10 +41,13 @@ std::string MaskStamp::text() const {
 }
 
 bool MaskStamp::is_of_other_scans(const MaskStamp& other) const {
+  bool share_one = false;
   for (std::size_t i = 0; i < images.size(); ++i) {
-    if (images[i] != 0 && other.images[i] != 0 && images[i] != other.images[i]) return true;
+    if (images[i] == 0 || other.images[i] == 0) continue;
+    if (images[i] != other.images[i]) return true;
+    share_one = true;
   }
-  return false;
+  return !share_one && settings == other.settings && images != other.images;
 }
 
 }  // namespace gyrus

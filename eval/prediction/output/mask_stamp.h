@@ -24,7 +24,7 @@ struct MaskStamp {
   // For NiftiHeader::description.
   std::string text() const;
 
-  // Whether a modality that both were made from differs.
+  // Whether a modality that both were made from differs, or one model was given none of the same.
   bool is_of_other_scans(const MaskStamp& other) const;
 };
 

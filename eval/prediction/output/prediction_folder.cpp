@@ -126,7 +126,7 @@ void PredictionFolder::refuse_other_scans(const std::string& id, const Scan& sca
   const Path file = folder_.path() / mask_name(id);
   if (!std::filesystem::exists(file)) return;
   if (const std::optional<MaskStamp> earlier = MaskStamp::read(file)) {
-    if (!earlier->is_of_other_scans(MaskStamp::of(0, scan, false))) return;
+    if (!earlier->is_of_other_scans(MaskStamp::of(asked_.settings(), scan, false))) return;
     throw InputError(
         "{}: is the mask of other scans that also had the name {}. Rename this case, choose another --out, "
         "or "
