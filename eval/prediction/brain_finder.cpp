@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "data/preparation/scan.h"
+#include "data/sampling/anchors.h"
 #include "eval/prediction/segmenter.h"
 #include "eval/scoring/components.h"
 #include "kernels/open_device.h"
@@ -19,7 +20,9 @@ namespace {
 
 // From a small child's, or a slab through an adult's, to more than any adult's.
 constexpr double kLeastBrainMl = 400, kMostBrainMl = 2400;
-constexpr std::size_t kMostImages = 2;
+// Further images are left out once the network has seen this many pixels, which a 3D scan of a whole head
+// gives.
+constexpr std::int64_t kEnoughPixels = 1'000'000;
 
 // The built-in model, in fp32 so that every machine finds the same brain.
 class BrainNetwork {
@@ -32,14 +35,15 @@ class BrainNetwork {
     store_.load(model.arrays);
   }
 
-  // For each voxel of the image, on its own grid.
-  Volume<float> logits(const Volume<float>& image, const std::string& name) {
+  // For each voxel of the image, on its own grid. Adds the work to `pixels`.
+  Volume<float> logits(const Volume<float>& image, const std::string& name, std::int64_t& pixels) {
     const Preprocessing& preprocessing = network_.spec().task.preprocessing;
     Case alone{.id = name};
     alone.images[preprocessing.channels[0].name] = {
         .path = name, .source = hold_image(view_as_image(image.voxels, image.grid, name))};
     const Scan scan = load_scan(alone, preprocessing);
 
+    pixels += scan.grid().voxel_count() * std::ssize(planes_of(scan, true));
     const std::lock_guard turn(mutex_);
     const Logits found = segmenter_(scan, Grade::kUnknown);
     return realign(to_source_box(scan, found.values, 0), image.grid, Logits::kBackground);
@@ -53,21 +57,15 @@ class BrainNetwork {
   std::mutex mutex_;
 };
 
-// The first image has the grid, and T1 shows the brain's edge best.
-std::vector<const Volume<float>*> choose_images(const AlignedImages& images) {
-  std::vector<const Volume<float>*> chosen;
-  for (const auto& entry : images) chosen.push_back(entry.second.get());
-  chosen.resize(std::min(chosen.size(), kMostImages));
-  return chosen;
-}
-
 // The mean logit decides, over the images that cover a voxel. Then only the largest part stays.
 Mask find_brain(BrainNetwork& network, const AlignedImages& images, const std::string& name) {
   const Grid& grid = images.begin()->second->grid;
   Volume<float> sums(grid);
-  for (const Volume<float>* image : choose_images(images)) {
-    const Volume<float> logits = network.logits(*image, name);
-    const bool is_first = image == images.begin()->second.get();
+  std::int64_t pixels = 0;
+  for (const auto& [channel, image] : images) {
+    if (pixels > kEnoughPixels) break;
+    const bool is_first = pixels == 0;
+    const Volume<float> logits = network.logits(*image, name, pixels);
     for (std::size_t i = 0; i < sums.voxels.size(); ++i)
       sums.voxels[i] += is_first || image->voxels[i] != 0 ? logits.voxels[i] : 0;
   }

@@ -28,7 +28,9 @@ def read_brain(files: dict[str, Path], mask: Path | None = None, labels: Path | 
     """All on the FLAIR's grid, and stripped by `mask` if there is one."""
     images = {modality: Image.read(path) for modality, path in files.items()}
     flair = images["flair"]
-    points = np.tensordot(flair.affine[:3, :3], np.indices(flair.values.shape), 1) + flair.affine[:3, 3, None, None, None]
+    points = (
+        np.tensordot(flair.affine[:3, :3], np.indices(flair.values.shape), 1) + flair.affine[:3, 3, None, None, None]
+    )
     values = {modality: image.at(points) for modality, image in images.items()}
     inside = Image.read(mask).values > 0 if mask else values["t2"] > 0.2 * np.median(values["t2"][values["t2"] > 1])
     inside = ndimage.binary_fill_holes(inside)

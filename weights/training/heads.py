@@ -1,4 +1,4 @@
-"""Writes the training set of the built-in `brain` model: altered copies of heads, many in made-up contrasts."""
+"""Writes the training set of the built-in `brain` model: real heads, and copies in other poses and contrasts."""
 
 import argparse
 import csv
@@ -71,12 +71,22 @@ def write_copy(random: Generator, head: Image, brain: Image, folder: Path) -> No
     scan.save(inside.astype(np.uint8), folder / "mask.nii.gz")
 
 
+def link_original(image: Path, mask: Path, out: Path, copies: int, seed: int) -> None:
+    """As often as it was altered, since training draws from each case equally."""
+    for copy in range(copies):
+        folder = out / f"real{seed}x{copy}"
+        folder.mkdir(parents=True)
+        (folder / "image.nii.gz").symlink_to(image.resolve())
+        (folder / "mask.nii.gz").symlink_to(mask.resolve())
+
+
 def write_copies(image: Path, mask: Path, out: Path, copies: int, seed: int) -> None:
     random = np.random.default_rng(seed)
     brain = Image.read(mask)
     head = scaled_to_tissue(Image.read(image), brain.values > 0)
     for copy in range(copies):
         write_copy(random, head, brain, out / f"head{seed}x{copy}")
+    link_original(image, mask, out, copies, seed)
 
 
 def main() -> None:
@@ -93,7 +103,9 @@ def main() -> None:
         jobs = []
         for seed, row in enumerate(rows):
             copies = max(options.copies // patients.count(row["patient"]), 1)
-            jobs.append(pool.submit(write_copies, folder / row["image"], folder / row["mask"], options.out, copies, seed))
+            jobs.append(
+                pool.submit(write_copies, folder / row["image"], folder / row["mask"], options.out, copies, seed)
+            )
         for job in jobs:
             job.result()
 
