@@ -55,9 +55,9 @@ Mask shown_voxels(const CaseImages& images) {
 }
 
 Table describe_case(const Case& scan_case) {
-  std::vector<Cell> cells{scan_case.patient, scan_case.date};
+  std::vector<Cell> cells{scan_case.id, scan_case.patient, scan_case.date};
   cells.emplace_back(scan_case.grade == Grade::kUnknown ? "" : name(scan_case.grade));
-  Table table({"patient", "date", "grade"});
+  Table table({"case", "patient", "date", "grade"});
   table.add_row(std::move(cells));
   return table;
 }

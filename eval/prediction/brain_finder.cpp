@@ -20,6 +20,12 @@ namespace {
 
 // From a small child's, or a slab through an adult's, to more than any adult's.
 constexpr double kLeastBrainMl = 400, kMostBrainMl = 2400;
+// Half of the training crops are centred in the brain, so the model leans towards it. This cut, a probability
+// of 0.7, gives the training heads their true volumes.
+constexpr float kBrainLogit = 0.85F;
+// Most of a brain lies deep inside, where the model has no doubt.
+constexpr float kSureLogit = 3;
+constexpr double kLeastSureShare = 0.5;
 // Further images are left out once the network has seen this many pixels, which a 3D scan of a whole head
 // gives.
 constexpr std::int64_t kEnoughPixels = 1'000'000;
@@ -57,32 +63,39 @@ class BrainNetwork {
   std::mutex mutex_;
 };
 
-// The mean logit decides, over the images that cover a voxel. Then only the largest part stays.
-Mask find_brain(BrainNetwork& network, const AlignedImages& images, const std::string& name) {
-  const Grid& grid = images.begin()->second->grid;
-  Volume<float> sums(grid);
+// Over the images that cover each voxel. The first counts everywhere, so that air is never left undecided.
+Volume<float> mean_logits(BrainNetwork& network, const AlignedImages& images, const std::string& name) {
+  Volume<float> mean(images.begin()->second->grid);
+  std::vector<std::uint8_t> counts(mean.voxels.size());
   std::int64_t pixels = 0;
   for (const auto& [channel, image] : images) {
     if (pixels > kEnoughPixels) break;
-    const bool is_first = pixels == 0;
     const Volume<float> logits = network.logits(*image, name, pixels);
-    for (std::size_t i = 0; i < sums.voxels.size(); ++i)
-      sums.voxels[i] += is_first || image->voxels[i] != 0 ? logits.voxels[i] : 0;
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      if (counts[i] == 0 || image->voxels[i] != 0)
+        mean.voxels[i] += (logits.voxels[i] - mean.voxels[i]) / static_cast<float>(++counts[i]);
+    }
   }
-  Mask brain(grid);
-  std::ranges::transform(sums.voxels, brain.voxels.begin(),
-                         [](float sum) -> std::uint8_t { return sum > 0; });
-  const auto millilitres = [&] {
-    return static_cast<double>(foreground().count(brain.voxels)) * grid.voxel_mm3() / 1000;
-  };
-  drop_small_components(brain.voxels, grid, 1000 * millilitres() / 4);
+  return mean;
+}
 
-  if (const double found = millilitres(); found < kLeastBrainMl || found > kMostBrainMl) {
+Mask find_brain(BrainNetwork& network, const AlignedImages& images, const std::string& name) {
+  const Volume<float> logits = mean_logits(network, images, name);
+  Mask brain(logits.grid);
+  std::ranges::transform(logits.voxels, brain.voxels.begin(),
+                         [](float logit) -> std::uint8_t { return logit > kBrainLogit; });
+  const auto marked = static_cast<double>(foreground().count(brain.voxels));
+  const auto sure =
+      static_cast<double>(std::ranges::count_if(logits.voxels, [](float it) { return it > kSureLogit; }));
+  const double mm3 = marked * brain.grid.voxel_mm3();
+  const double millilitres = (mm3 - drop_small_components(brain.voxels, brain.grid, mm3 / 4).mm3) / 1000;
+
+  if (millilitres < kLeastBrainMl || millilitres > kMostBrainMl || sure < kLeastSureShare * marked) {
     throw InputError(
-        "{} does not look like a head: {:.0f} ml of it look like brain, and a brain has {:g} to {:g}. Check "
-        "the "
-        "files and their voxel sizes, or give --brain-mask",
-        name, found, kLeastBrainMl, kMostBrainMl);
+        "{} does not look like a head: {:.0f} ml of it may be brain, and {:.0f}% of that clearly is. A brain "
+        "has "
+        "{:g} to {:g} ml. Check the files and their voxel sizes, or give --brain-mask",
+        name, millilitres, 100 * sure / std::max(marked, 1.0), kLeastBrainMl, kMostBrainMl);
   }
   return brain;
 }

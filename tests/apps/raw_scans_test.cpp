@@ -42,8 +42,8 @@ void move_patient(const Path& file, double degrees, const Vector3& mm) {
 
 // The cell of the only case in a folder's volumes.csv.
 std::string volume_cell(const Path& folder, const std::string& column) {
-  const Spreadsheet table = read_spreadsheet(folder / "volumes.csv", {"case", column});
-  return std::string(table.cell(table.rows().at(0), column));
+  const Spreadsheet table = read_spreadsheet(folder / "volumes.csv", {"case"});
+  return std::string(table.cell(table.rows().at(0), column_name(column)));
 }
 
 class RawScans : public Commands {

@@ -34,7 +34,7 @@ Grid shuffled_axes(const Grid& grid, Random& random) {
 // One trained model serves all of these, since training is what takes the time.
 TEST_F(Commands, CompactLearnsAndPredictsOnAnyGrid) {
   run("phantom --out more --cases 8 --size 32 36 28 --seed 1");
-  run("train more --out run --steps 150");
+  run("train more --out run --steps 190");  // of which a fifth of the samples lack some modality
   run("predict data --model run --out masks --probabilities --uncertainty");
   run("evaluate masks data --out scores");
   EXPECT_GT(mean_dice("scores", "whole"), 0.9);
@@ -206,7 +206,9 @@ TEST_F(Commands, FineTuningInheritsAndAdapts) {
                   "--labels whole=1+2+4"),
               AllOf(HasSubstr("held out, before"), HasSubstr("held out, after"), Not(HasSubstr("core"))));
   const ModelSpec child = read_model("child/model.h5").spec;
-  EXPECT_EQ(child.task.preprocessing, (Preprocessing{channels_named({"t2", "flair"}), Spacing{6, 6, 6}}));
+  EXPECT_EQ(child.task.preprocessing, (Preprocessing{.channels = channels_named({"t2", "flair"}),
+                                                     .spacing = Spacing{6, 6, 6},
+                                                     .takes_subsets = true}));
   EXPECT_THAT(child.task.targets, ElementsAre(whole_tumour()));
   EXPECT_TRUE(has_seen(child, find_case("data", kFirst)));
   EXPECT_TRUE(has_seen(child, find_case("own", "Phantom_1_002")));
