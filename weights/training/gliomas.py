@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import shutil
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -106,14 +105,19 @@ def write_copy(random: Generator, brain: Brain, folder: Path) -> None:
 
 def write_tumour_copies(folder: Path, out: Path, copies: int, seed: int) -> None:
     random = np.random.default_rng(seed)
-    shutil.copytree(folder, out / folder.name)
+    # Training draws from each case equally, so the real one is there several times.
+    for copy in range(copies * 2 // 3):
+        name = f"real{seed}x{copy}"
+        (out / name).mkdir(parents=True)
+        for part in *MODALITIES, "seg":
+            (out / name / f"{name}_{part}.nii.gz").symlink_to(next(folder.glob(f"*_{part}.nii.gz")).resolve())
     for copy in range(copies):
         brain = read_case(folder)
         if random.random() < 0.12:
             remove_enhancement(brain)
         write_copy(random, brain, out / f"tumour{seed}x{copy}")
     if healthy := healthy_half(read_case(folder)):
-        for copy in range(max(copies // 4, 1)):
+        for copy in range(max(copies // 3, 1)):
             write_copy(random, healthy, out / f"half{seed}x{copy}")
 
 
@@ -143,7 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds brats2018-2mm, test-cases.txt, tumour-free and heads")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--copies", type=int, default=8, help="of each case")
+    parser.add_argument("--copies", type=int, default=6, help="altered ones, of each case")
     options = parser.parse_args()
     held_out = (options.data / "test-cases.txt").read_text().split()
     tumours = [it for it in sorted(options.data.glob("brats2018-2mm/*/*")) if it.name not in held_out]
