@@ -79,6 +79,21 @@ Volume<float> mean_logits(BrainNetwork& network, const AlignedImages& images, co
   return mean;
 }
 
+// Whether the mask has about the size and shape of an ellipsoid that would fit into a head.
+bool is_shaped_like_a_brain(const Mask& mask) {
+  constexpr double kLongestMm = 240, kLeastShareOfBox = 0.3;  // an ellipsoid fills 0.52 of its box
+  Box box;
+  RunMask(mask.voxels, mask.grid.size, foreground())
+      .for_each_row([&](int y, int z, std::span<const VoxelRun> runs) {
+        for (const VoxelRun& run : runs) box.include({{run.begin, y, z}, {run.end, y + 1, z + 1}});
+      });
+  for (int a = 0; a < 3; ++a) {
+    if (box.size()[a] * mask.grid.spacing()[a] > kLongestMm) return false;
+  }
+  return static_cast<double>(foreground().count(mask.voxels)) >=
+         kLeastShareOfBox * static_cast<double>(Grid{box.size()}.voxel_count());
+}
+
 Mask find_brain(BrainNetwork& network, const AlignedImages& images, const std::string& name) {
   const Volume<float> logits = mean_logits(network, images, name);
   Mask brain(logits.grid);
@@ -90,12 +105,17 @@ Mask find_brain(BrainNetwork& network, const AlignedImages& images, const std::s
   const double mm3 = marked * brain.grid.voxel_mm3();
   const double millilitres = (mm3 - drop_small_components(brain.voxels, brain.grid, mm3 / 4).mm3) / 1000;
 
-  if (millilitres < kLeastBrainMl || millilitres > kMostBrainMl || sure < kLeastSureShare * marked) {
+  const char* const fault = millilitres < kLeastBrainMl       ? "are too few"
+                            : millilitres > kMostBrainMl      ? "are too many"
+                            : sure < kLeastSureShare * marked ? "are mostly in doubt"
+                            : !is_shaped_like_a_brain(brain)  ? "do not have its shape"
+                                                              : nullptr;
+  if (fault != nullptr) {
     throw InputError(
-        "{} does not look like a head: {:.0f} ml of it may be brain, and {:.0f}% of that clearly is. A brain "
-        "has "
-        "{:g} to {:g} ml. Check the files and their voxel sizes, or give --brain-mask",
-        name, millilitres, 100 * sure / std::max(marked, 1.0), kLeastBrainMl, kMostBrainMl);
+        "{} does not look like a head: the {:.0f} ml that may be brain {}. Check the files and their voxel "
+        "sizes, "
+        "or give --brain-mask",
+        name, millilitres, fault);
   }
   return brain;
 }
