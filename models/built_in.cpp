@@ -9,14 +9,12 @@ namespace gyrus {
 namespace {
 
 // #embed is of C23 and C++26, and GCC offers it in C++23 too.
-// NOLINTBEGIN(clang-diagnostic-c23-extensions)
 constexpr unsigned char kGlioma[] = {
 #embed "../weights/glioma.h5"
 };
 constexpr unsigned char kBrain[] = {
 #embed "../weights/brain.h5"
 };
-// NOLINTEND(clang-diagnostic-c23-extensions)
 
 }  // namespace
 

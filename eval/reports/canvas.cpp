@@ -9,11 +9,9 @@
 namespace gyrus {
 namespace {
 
-// NOLINTBEGIN(clang-diagnostic-c23-extensions)
 constexpr unsigned char kFontFile[] = {
 #embed "font/dejavu-sans-ascii.ttf"
 };
-// NOLINTEND(clang-diagnostic-c23-extensions)
 
 const stbtt_fontinfo* font() {
   static const stbtt_fontinfo parsed = [] {

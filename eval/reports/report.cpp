@@ -8,11 +8,9 @@
 namespace gyrus {
 namespace {
 
-// NOLINTBEGIN(clang-diagnostic-c23-extensions)
 constexpr char kStyle[] = {
 #embed "report.css" suffix(, 0)
 };
-// NOLINTEND(clang-diagnostic-c23-extensions)
 
 }  // namespace
 

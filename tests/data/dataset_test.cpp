@@ -112,7 +112,8 @@ TEST_F(Layouts, OwnFoldersMatchModalitiesByName) {
 
 TEST_F(Layouts, OwnMasksNeedLabelsUnlessTheirValuesHaveOneMeaning) {
   store_mask("p1/mask", {0, 1});
-  EXPECT_THAT(logged([&] { EXPECT_EQ(scheme(), "whole=1"); }), HasSubstr("read as a brain tumour's, whole=1"));
+  EXPECT_THAT(logged([&] { EXPECT_EQ(scheme(), "whole=1"); }),
+              HasSubstr("read as a brain tumour's, whole=1"));
   store_mask("p2/mask", {2, 3});
   EXPECT_THAT(refusal([&] { scheme(); }), HasSubstr("Add --labels"));
 }

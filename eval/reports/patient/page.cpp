@@ -16,14 +16,12 @@
 namespace gyrus {
 namespace {
 
-// NOLINTBEGIN(clang-diagnostic-c23-extensions)
 constexpr char kStyle[] = {
 #embed "page.css" suffix(, 0)
 };
 constexpr char kScript[] = {
 #embed "page.js" suffix(, 0)
 };
-// NOLINTEND(clang-diagnostic-c23-extensions)
 
 constexpr std::size_t kLongestPageName = 100;
 
