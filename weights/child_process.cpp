@@ -57,7 +57,7 @@ void pipe_within_process(const std::function<void(std::FILE*)>& produce,
                                                            close);
   if (!stream) throw Error("a buffer for reading cannot be made: {}", std::generic_category().message(errno));
   produce(stream.get());
-  std::rewind(stream.get());
+  if (std::fseek(stream.get(), 0, SEEK_SET) != 0) throw Error("what was read cannot be passed on");
   consume(stream.get());
 }
 

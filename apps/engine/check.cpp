@@ -13,7 +13,7 @@ namespace gyrus {
 namespace {
 
 // What the checks have found so far.
-struct Findings {
+struct CheckResults {
   std::string text;
   int passed = 0, failed = 0;
 
@@ -38,7 +38,7 @@ struct Findings {
   }
 };
 
-void check_op_cases(Findings& findings, Device& device, const std::vector<DType>& precisions) {
+void check_op_cases(CheckResults& findings, Device& device, const std::vector<DType>& precisions) {
   std::vector<std::string> columns{"Case"};
   for (const DType precision : precisions)
     columns.push_back(fmt::format("Error in {} (limit {:.0e})", name_of(precision), tolerance(precision)));
@@ -60,7 +60,7 @@ void check_op_cases(Findings& findings, Device& device, const std::vector<DType>
 }
 
 // One network of each family.
-void check_steps(Findings& findings, const Compute& compute) {
+void check_steps(CheckResults& findings, const Compute& compute) {
   for (const char* name : {"compact", "unet3d", "multiscale"}) {
     const std::string verdict = findings.judge(name, compute.precision, [&] {
       const StepAgreement agreement = compare_step_with_cpu(find_workload(name), compute);
@@ -90,7 +90,7 @@ std::string why_no_gpu() {
   }
 }
 
-void run_checks(Findings& findings, const DeviceOptions& options) {
+void run_checks(CheckResults& findings, const DeviceOptions& options) {
   const Compute compute = open_compute(options);
   Device& device = *compute.device;
   if (device.is_gpu()) {
@@ -114,7 +114,7 @@ int run_check(const CheckOptions& options) {
   refuse_other_kind(options.report, "gyrus ", "an earlier report");
   utsname system{};
   uname(&system);
-  Findings findings;
+  CheckResults findings;
   findings.show(fmt::format("gyrus {} on {} {} {}\n{}\n", GYRUS_VERSION, system.sysname, system.release,
                             system.machine, open_device("cpu")->description()));
   write_file(options.report, findings.text);  // a folder that cannot be written is found before the work

@@ -120,6 +120,7 @@ SharedArray<std::byte> store(const CacheFolder& cache, const Keys& keys, const S
   const Fields fields{scan.to_world, scan.source_box, scan.size,  scan.spacing,
                       scan.channels, scan.checksum,   scan.thick, scan.has_skull};
   std::vector<ImageHash> hashes;
+  hashes.reserve(preprocessing.channels.size());
   for (const Channel& channel : preprocessing.channels)
     hashes.push_back(scan.hashes.contains(channel.name) ? scan.hashes.at(channel.name) : ImageHash());
   std::string lines;

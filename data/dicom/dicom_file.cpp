@@ -50,7 +50,10 @@ struct Values {
   const DicomElements& elements;
 
   std::string bytes(Tag tag) const { return elements.values.contains(tag) ? elements.values.at(tag)[0] : ""; }
-  std::string text(Tag tag) const { return std::string(trim(bytes(tag).c_str())); }  // padding may be a zero
+  std::string text(Tag tag) const {
+    const std::string padded = bytes(tag);  // with a space or a zero
+    return std::string(trim(std::string_view(padded).substr(0, padded.find('\0'))));
+  }
   double number(Tag tag) const { return parse_numbers<1>(text(tag))[0]; }
   int integer(Tag tag) const { return static_cast<int>(number(tag)); }
   template <class T>

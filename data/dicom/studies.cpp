@@ -139,12 +139,13 @@ std::vector<Study> search(const Path& folder, std::vector<Path> above,
   return join_parts(std::move(parts), folder);
 }
 
-bool holds_dicom(const Path& folder, std::vector<Path> above) {
+bool has_dicom_below(const Path& folder, std::vector<Path> above) {
   above.push_back(folder);
   const Listing listing = list(folder, above);
   return std::ranges::any_of(listing.files,
                              [](const Path& file) { return read_dicom_file(file).has_value(); }) ||
-         std::ranges::any_of(listing.folders, [&](const Path& inner) { return holds_dicom(inner, above); });
+         std::ranges::any_of(listing.folders,
+                             [&](const Path& inner) { return has_dicom_below(inner, above); });
 }
 
 }  // namespace
@@ -153,6 +154,6 @@ std::vector<Study> find_studies(const Path& root, const std::function<bool(const
   return search((fs::absolute(root) / "").lexically_normal().parent_path(), {}, skips);
 }
 
-bool holds_dicom(const Path& root) { return holds_dicom(root, {}); }
+bool holds_dicom(const Path& root) { return has_dicom_below(root, {}); }
 
 }  // namespace gyrus

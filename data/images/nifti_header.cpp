@@ -119,7 +119,7 @@ template <class Stored>
 NiftiHeader convert(std::string_view bytes, int version, const std::string& name) {
   Stored stored;
   if (bytes.size() < sizeof stored) throw InputError("{}: is cut short or corrupt. Copy it again", name);
-  std::memcpy(&stored, bytes.data(), sizeof stored);
+  bytes.copy(reinterpret_cast<char*>(&stored), sizeof stored);
   NiftiHeader header;
   header.swapped = stored.sizeof_hdr != sizeof stored;
   if (header.swapped) swap_nifti_header(&stored, version);

@@ -73,7 +73,8 @@ MutualInformation::MutualInformation(std::vector<Sample> samples, const Volume<f
     int region = 0;
     for (int axis = 0; histograms.by_octant && axis < 3; ++axis)
       region += point[axis] > anatomy.centre[axis] ? 1 << axis : 0;
-    rows_.push_back((region * bins_ + static_cast<int>(a * static_cast<float>(bins_ - 1) + 0.5F)) * bins_);
+    rows_.push_back(
+        (region * bins_ + static_cast<int>(std::floor(a * static_cast<float>(bins_ - 1) + 0.5F))) * bins_);
   }
 }
 

@@ -21,7 +21,9 @@ std::vector<Sample> draw_samples(const Volume<float>& image, const Volume<float>
     for (int y = 0; y < grid.size[1]; ++y) {
       for (int x = 0; x < grid.size[0]; ++x) {
         if (outline.at(x, y, z) <= threshold) continue;
-        for (due += per_cell; due >= 1; --due) {
+        due += per_cell;
+        while (due >= 1) {
+          --due;
           const auto near = [&](double index) { return index + random.uniform(-0.5F, 0.5F); };
           const Vector3 world = grid.to_world({near(x), near(y), near(z)});
           const Point point{static_cast<float>(world[0]), static_cast<float>(world[1]),

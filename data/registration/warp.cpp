@@ -9,7 +9,7 @@
 namespace gyrus {
 namespace {
 
-bool is_inside(const Vector3& place, const Index3& size) {
+bool lies_within(const Vector3& place, const Index3& size) {
   const auto along = [&](int a) { return place[a] >= -0.5 && place[a] < size[a] - 0.5; };
   return along(0) && along(1) && along(2);
 }
@@ -30,8 +30,8 @@ Volume<T> warp(const Grid& from, const Affine& to_volume, const Grid& grid, cons
       };
       // A line enters and leaves a box once, so only the ends of the row need the test.
       int begin = 0, end = grid.size[0];
-      while (begin < end && !is_inside(place(begin), from.size)) ++begin;
-      while (begin < end && !is_inside(place(end - 1), from.size)) --end;
+      while (begin < end && !lies_within(place(begin), from.size)) ++begin;
+      while (begin < end && !lies_within(place(end - 1), from.size)) --end;
       for (int x = begin; x < end; ++x) row[x] = sample(place(x));
     }
   });
@@ -84,7 +84,7 @@ Volume<std::uint8_t> warp_labels(const Volume<std::uint8_t>& volume, const Affin
                                  const Grid& grid) {
   return warp<std::uint8_t>(volume.grid, to_volume, grid, [&](const Vector3& place) {
     const auto nearest = [&](int a) {
-      return std::min(static_cast<int>(place[a] + 0.5), volume.grid.size[a] - 1);
+      return std::min(static_cast<int>(std::floor(place[a] + 0.5)), volume.grid.size[a] - 1);
     };
     return volume.at(nearest(0), nearest(1), nearest(2));
   });

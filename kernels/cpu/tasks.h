@@ -47,7 +47,9 @@ class Tasks {
   void share(const Work& work) {
     for (int i = 0; i < run_count_; ++i) {
       Run& run = runs_[(omp_get_thread_num() + i) % run_count_];
-      for (int task = 0; run.next < run.end && (task = run.next++) < run.end;) work(task);
+      while (run.next < run.end) {
+        if (const int task = run.next++; task < run.end) work(task);  // another thread may have been first
+      }
     }
   }
 

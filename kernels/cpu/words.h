@@ -8,7 +8,7 @@
 namespace gyrus::cpu {
 
 template <class T>
-inline constexpr int kPerWord = sizeof(float) / sizeof(T);
+inline constexpr int kPerWord = 4 / sizeof(T);
 
 template <class T>
 GYRUS_HD int words_of(int values) {

@@ -33,6 +33,7 @@ struct SampleLauncher {
 class HostCall {
  public:
   template <class Op, class T>
+  // NOLINTNEXTLINE(bugprone-exception-escape): the driver calls it, and the call holds an Op
   static void crop(void* host_call) noexcept {
     auto& host = *static_cast<HostCall*>(host_call);
     SampleLauncher launcher{*host.threads_};

@@ -296,7 +296,10 @@ TEST_F(Layouts, InspectionListsEveryProblem) {
                                                  .slice_base = 0});
   EXPECT_THAT(inspection.findings.problems,
               ElementsAre(HasSubstr("'other' matches no case"), HasSubstr("bad/flair.nii: is empty"),
-                          HasSubstr("no t2"), HasSubstr("the value 9"), HasSubstr("its mask has tumour")));
+                          HasSubstr("the value 9"), HasSubstr("its mask has tumour")));
+  EXPECT_THAT(inspection.findings.warnings, ::testing::Contains(HasSubstr("no t2")));
+  EXPECT_THAT(inspect_dataset({.path = folder_.path(), .channels = {"t2"}}).findings.problems,
+              ::testing::Contains(HasSubstr("no t2")));
 }
 
 TEST(Phantoms, AreASeededSyntheticBratsSet) {

@@ -50,6 +50,7 @@ TEST(Nifti, ReadsPublicSamplesAsNibabelDoes) {
     }
     const ImageSummary image = summarise_image(folder / words[0]);
     std::vector<std::string> shape;
+    shape.reserve(image.header.shape.size());
     for (const int length : image.header.shape) shape.push_back(std::to_string(length));
     EXPECT_EQ(join(shape, "x"), words[1]);
     EXPECT_EQ(image.header.type_name(), words[2]);

@@ -16,9 +16,9 @@ namespace gyrus {
 namespace {
 
 // Logistic regression on two points.
-class Trainer : public ::testing::Test {
+class TrainingLoopTest : public ::testing::Test {
  protected:
-  Trainer() {
+  TrainingLoopTest() {
     store.load(list.initial_values(0));
     step.program().write(x, std::vector<float>{1, -1});
     step.program().write(targets, std::vector<float>{1, 0});
@@ -37,7 +37,7 @@ class Trainer : public ::testing::Test {
                     }};
 };
 
-TEST_F(Trainer, WarmsUpDecaysAndLearns) {
+TEST_F(TrainingLoopTest, WarmsUpDecaysAndLearns) {
   std::vector<LogEntry> log;
   train(step, {"test", 100, 0.5F}, {.log = [&](const LogEntry& entry) { log.push_back(entry); }});
   ASSERT_EQ(log.size(), 100);
@@ -48,7 +48,7 @@ TEST_F(Trainer, WarmsUpDecaysAndLearns) {
   EXPECT_LT(log[99].loss, 0.02);
 }
 
-TEST_F(Trainer, StopsEarlyAndRestoresTheBestWeights) {
+TEST_F(TrainingLoopTest, StopsEarlyAndRestoresTheBestWeights) {
   const std::vector<double> losses{5, 4, 3, 2.995, NAN, 1};  // the fourth is within the tolerance
   std::vector<float> weights;
   const TrainingOutcome outcome =
@@ -62,7 +62,7 @@ TEST_F(Trainer, StopsEarlyAndRestoresTheBestWeights) {
   EXPECT_NE(weights[2], weights[4]);
 }
 
-TEST_F(Trainer, KeepsTheStartIfNothingImproves) {
+TEST_F(TrainingLoopTest, KeepsTheStartIfNothingImproves) {
   const float start = weight();
   EXPECT_EQ(train(step, {"test", 100, 0.1F, false, 10, Patience{3}}, {.check = [](int done) { return done; }})
                 .kept_step,
@@ -70,7 +70,7 @@ TEST_F(Trainer, KeepsTheStartIfNothingImproves) {
   EXPECT_EQ(weight(), start);
 }
 
-TEST_F(Trainer, NamesTheStepOfANonFiniteLossAndKeepsWeightsFromBeforeIt) {
+TEST_F(TrainingLoopTest, NamesTheStepOfANonFiniteLossAndKeepsWeightsFromBeforeIt) {
   std::vector<Arrays> history{store.save()};
   const auto spoil = [&](const LogEntry& entry) {
     history.push_back(store.save());
@@ -89,7 +89,7 @@ TEST_F(Trainer, NamesTheStepOfANonFiniteLossAndKeepsWeightsFromBeforeIt) {
   EXPECT_EQ(saved_step, 6);
 }
 
-TEST_F(Trainer, GoesOnFromEverySnapshotAsIfUnbroken) {
+TEST_F(TrainingLoopTest, GoesOnFromEverySnapshotAsIfUnbroken) {
   const TrainingPlan plan{"test", 400, 0.1F, true, 10, Patience{2}, {3}};
   std::vector<Snapshot> snapshots;
   std::map<int, double> losses;
@@ -111,7 +111,7 @@ TEST_F(Trainer, GoesOnFromEverySnapshotAsIfUnbroken) {
   }
 }
 
-TEST_F(Trainer, SavesByTimeUnlessStepsAreGiven) {
+TEST_F(TrainingLoopTest, SavesByTimeUnlessStepsAreGiven) {
   const AdamState fresh = step.adam().save();
   for (const SavePolicy policy : {SavePolicy{0, 0}, SavePolicy{0, 1e9}, SavePolicy{1000, 0}}) {
     int saves = 0;
@@ -122,7 +122,7 @@ TEST_F(Trainer, SavesByTimeUnlessStepsAreGiven) {
   }
 }
 
-TEST_F(Trainer, ASignalCutsACheckShortAndASecondEndsTheProcess) {
+TEST_F(TrainingLoopTest, ASignalCutsACheckShortAndASecondEndsTheProcess) {
   ::testing::FLAGS_gtest_death_test_style = "threadsafe";
   const auto interrupt = [&](int signals) {
     handle_interruptions();
@@ -190,7 +190,7 @@ TEST(Exchange, BucketsAreFinalWhenTheyStartAndOverlapTheBackwardPass) {
   EXPECT_GT(witness.kernels_since[3], witness.kernels_since[5]);
 }
 
-TEST_F(Trainer, TimingLeavesTheWeightsAlone) {
+TEST_F(TrainingLoopTest, TimingLeavesTheWeightsAlone) {
   const Arrays before = store.save();
   step.adam().set_schedule({1});
   time_step(step, 0);

@@ -135,6 +135,7 @@ class Trials::OfCall {
   std::vector<Operand*> writes() { return present(call_.outputs, call_.fused.writes()); }
   static std::vector<Operand*> present(std::vector<Operand>& own, std::span<Operand* const> attached) {
     std::vector<Operand*> all;
+    all.reserve(own.size() + attached.size());
     for (Operand& operand : own) all.push_back(&operand);
     all.insert(all.end(), attached.begin(), attached.end());
     std::erase_if(all, [](const Operand* operand) { return !*operand; });

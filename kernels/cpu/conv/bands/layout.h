@@ -94,7 +94,8 @@ struct Layout {
       const int end = x < 0 ? 0 : x < width ? width : length - lead, run = std::min(end - x, total - done);
       visit(band, x, run, done, x >= 0 && x < width);
       done += run;
-      if ((x += run) < length - lead) continue;
+      x += run;
+      if (x < length - lead) continue;
       x = -lead;
       ++band;
     }
@@ -164,7 +165,8 @@ class RowLookahead {
           __builtin_prefetch(run.start + channel, 0, 2);
       }
       wanted -= pixels;
-      if ((run.pixels -= pixels) == 0) ++next_;
+      run.pixels -= pixels;
+      if (run.pixels == 0) ++next_;
     }
   }
 
