@@ -216,6 +216,7 @@ bool add_dicom_cases(const Path& root, const ChannelHints& hints, std::vector<Ca
                      std::vector<std::string>& left_out, Findings& findings) {
   std::vector<Visit> visits = find_visits(root, hints, cases);
   std::vector<Path> folders;
+  folders.reserve(visits.size());
   for (const Visit& visit : visits) folders.push_back(visit.scan_case.source);
   drop_useless(visits, std::ranges::any_of(cases, [](const Case& it) { return !it.images.empty(); }),
                findings);

@@ -20,6 +20,7 @@ bool contains(const std::vector<std::string>& names, std::string_view name) {
 // Empty unless the row is the header.
 std::vector<std::string> as_header(const SheetRow& row, const std::vector<std::string>& required) {
   std::vector<std::string> columns;
+  columns.reserve(row.cells.size());
   for (const std::string& heading : row.cells) columns.push_back(column_name(heading));
   if (!contains(columns, "case")) std::ranges::replace(columns, "patient", "case");
   const bool complete =

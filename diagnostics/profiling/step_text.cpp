@@ -24,7 +24,7 @@ std::string shape_text(Tensor tensor) {
 
 // After the first, per-channel operands and the optimiser's state would only add noise.
 std::string shapes_text(const std::vector<Tensor>& tensors) {
-  std::string text, last;
+  std::string text;
   for (const Tensor tensor : tensors) {
     if (!tensor) continue;
     const bool is_minor = op::is_per_channel(tensor.shape());

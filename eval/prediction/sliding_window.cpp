@@ -31,6 +31,7 @@ void add_window(std::vector<float>& sums, const Grid& grid, const Window& window
   const Task& task = network.spec().task;
   const bool is_exclusive = task.is_exclusive();
   std::vector<int> outputs;
+  outputs.reserve(task.targets.size());
   for (const Region& target : task.targets) outputs.push_back(network.output_of(target));
   const Box box = window.box.within(grid.size);
   const Index3& corner = window.box.begin;

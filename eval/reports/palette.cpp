@@ -92,6 +92,7 @@ std::string title_of(const std::string& region, const LabelScheme& scheme) {
 std::vector<Ink> inks_for(const LabelScheme& scheme) {
   if (scheme.is_tumour) return tumour_inks(scheme);
   std::vector<Ink> inks;
+  inks.reserve(scheme.regions.size());
   for (const Region& region : scheme.regions) inks.push_back({region, colour_of(region.name(), inks.size())});
   std::ranges::stable_sort(inks, std::greater(), [](const Ink& ink) { return ink.region.classes().size(); });
   return inks;

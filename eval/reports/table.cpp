@@ -69,6 +69,7 @@ std::string Table::csv() const {
 
 std::string Table::html() const {
   std::vector<const char*> classes;
+  classes.reserve(rows_[0].size());
   for (std::size_t column = 0; column < rows_[0].size(); ++column) {
     classes.push_back(is_numeric(column) ? " class=\"number\"" : "");
   }

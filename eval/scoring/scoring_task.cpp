@@ -95,6 +95,7 @@ LabelScheme ScoringTask::foreign_scheme(const std::optional<LabelScheme>& labels
   }
   if (!truth_scheme_.is_tumour) return truth_scheme_;
   std::vector<Path> files;
+  files.reserve(files_.size());
   for (const auto& entry : files_) files.push_back(entry.second[0]);
   const std::bitset<256> only_one(0b10);
   if (truth_scheme_.regions.size() == 1 && truth_scheme_.decode(1).value_or(0) != 0) return truth_scheme_;

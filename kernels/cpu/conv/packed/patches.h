@@ -200,7 +200,8 @@ class Patches {
       }
       target += length;
       left_over -= length;
-      if ((tap_x += taps_in_run) < taps_.w) continue;
+      tap_x += taps_in_run;
+      if (tap_x < taps_.w) continue;
       tap_x = 0;
       if (++tap_y < taps_.h) continue;
       tap_y = 0;

@@ -28,7 +28,8 @@ class Prefetcher {
       const std::byte* const start = slice.start + line_ * kLine;
       for (int i = 0; i < lines; ++i) __builtin_prefetch(start + i * kLine, 0, 2);
       wanted -= lines;
-      if ((line_ += lines) < slice.row_lines) return;
+      line_ += lines;
+      if (line_ < slice.row_lines) return;
       line_ = 0;
       slice.start += slice.row_step;
       if (--slice.rows == 0) ++next_;
