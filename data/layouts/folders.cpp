@@ -46,11 +46,14 @@ Layout layout_of(const NamedFile& file, const std::string& id) {
 // What `prepare` has noted of a case, which its new folder no longer tells.
 void read_about(const Path& file, Case& scan_case) {
   const Spreadsheet table = read_spreadsheet(file, {"patient", "date", "grade"});
-  for (const SheetRow& row : table.rows()) {
-    scan_case.patient = table.cell(row, "patient");
-    scan_case.date = date_in(std::string(table.cell(row, "date")));
-    scan_case.grade = find_grade(table.cell(row, "grade")).value_or(Grade::kUnknown);
-  }
+  const SheetRow& row = table.rows()[0];
+  const std::optional<Grade> grade = find_grade(table.cell(row, "grade"));
+  if (!grade)
+    throw InputError("{}: the grade '{}' is not HGG, LGG or empty", table.where(row),
+                     table.cell(row, "grade"));
+  scan_case.patient = table.cell(row, "patient");
+  scan_case.date = date_in(std::string(table.cell(row, "date")));
+  if (*grade != Grade::kUnknown) scan_case.grade = *grade;
 }
 
 void add_case(Found& found, const std::string& id, const Path& folder, const std::vector<NamedFile>& files) {
