@@ -17,10 +17,10 @@ TEST_F(DoubtfulMasks, TrainingSetsALimitThatItsTumoursPassAndPredictApplies) {
   run("predict data --model run --out masks");
   EXPECT_THAT(text_of("masks/volumes.csv"), Not(HasSubstr("doubtful")));
 
-  // Against a limit that nothing reaches, only the tumours over 10 ml stand.
+  // Against a limit that nothing reaches, only the tumours over 25 ml stand.
   model.spec.least_peak_logit = 1000;
-  // The same voxels at 0.55 of their size hold tumours on both sides of that.
-  constexpr float kSmaller = 0.55F;
+  // The same voxels at 0.75 of their size hold tumours on both sides of that.
+  constexpr float kSmaller = 0.75F;
   for (float& mm : model.spec.task.preprocessing.spacing.value()) mm *= kSmaller;
   for (const Case& scan_case : open_dataset("data").cases) {
     copy_case(scan_case.id, Path("small") / scan_case.id, [](Volume<float> image) {
@@ -37,7 +37,7 @@ TEST_F(DoubtfulMasks, TrainingSetsALimitThatItsTumoursPassAndPredictApplies) {
     const Mask kept = predicted_mask("kept", scan_case.id);
     const auto marked = std::ranges::count_if(kept.voxels, [](std::uint8_t label) { return label != 0; });
     EXPECT_GT(marked, 0);
-    if (static_cast<double>(marked) * kept.grid.voxel_mm3() > 10'000) {
+    if (static_cast<double>(marked) * kept.grid.voxel_mm3() > 25'000) {
       EXPECT_GT(foreground().count(predicted_mask("strict", scan_case.id).voxels), 0);
       continue;
     }

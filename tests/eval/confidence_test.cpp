@@ -56,7 +56,7 @@ TEST(Confidence, OtherMasksStandWithoutANote) {
     return !drop_doubtful_mask(labels, kCentimetres, confidence) && labels == mask_of(millilitres);
   };
   EXPECT_TRUE(stands(1, {.peak = 9, .least_peak = 8}));
-  EXPECT_TRUE(stands(11, {.peak = 4, .least_peak = 8}));
+  EXPECT_TRUE(stands(26, {.peak = 4, .least_peak = 8}));
   EXPECT_TRUE(stands(5, {.peak = 0.1F, .least_peak = 0}));  // a model that was not calibrated
   EXPECT_TRUE(stands(0, {.peak = -2, .least_peak = 8}));
 }
