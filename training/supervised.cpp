@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "data/tables/spreadsheet.h"
+#include "diagnostics/trials.h"
 #include "eval/prediction/confidence.h"
 #include "eval/scoring/metrics.h"
 #include "eval/scoring/statistics.h"
@@ -109,6 +110,31 @@ Labellings score(Trainer& trainer, const Cohort& cohort, const TrainingJob& job,
   return predicted;
 }
 
+// Logs the loss on a few fixed batches of the held-out cases as it goes. That steers nothing, and takes about
+// 2% of the time.
+void train_with_validation(Trainer& trainer, const Cohort& cohort, const TrainingJob& job,
+                           TrainingRun& training_run) {
+  CaseIndices held_out = job.test;
+  std::erase_if(held_out, [&](int index) {
+    return std::ranges::contains(job.train, index) || !can_be_scored(cohort.scans[index]);
+  });
+  const int checks = held_out.empty() ? 0 : std::clamp(job.steps / 100, 1, 20);
+  const int batches = std::clamp(job.steps / 400, 4, 16);
+
+  // Only the first of several processes validates, so it is set up when it is first needed.
+  std::optional<Stage> stage;
+  std::optional<ValidationLoss> loss;
+  const auto validate = [&](double /*progress*/) {
+    if (!loss) {
+      stage.emplace(trainer.validation_stage(cohort.examples(held_out)));
+      loss.emplace(trainer.store(), stage->objective(), batches, trainer.compute().fusion);
+    }
+    return (*loss)();
+  };
+  trainer.anneal(trainer.pixel_stage(cohort.examples(job.train)), job.title, job.steps, training_run, checks,
+                 validate);
+}
+
 // Predicts a few of the training cases, to see how sure the model is of a real tumour.
 float calibrate(Trainer& trainer, const Cohort& cohort, const TrainingJob& job) {
   std::vector<std::int64_t> tumour_voxels;
@@ -203,14 +229,17 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   const std::vector<Example> examples = cohort.examples(job.train);
   if (has_weak_labels(examples)) {
     learn_from_slice_labels(trainer, examples, job.steps, training_run);
-  } else {
+  } else if (job.curve_points > 1) {
     trainer.anneal(trainer.pixel_stage(examples), job.title, job.steps, training_run, job.curve_points,
                    [&](double done) {
                      // Rounded to the curve's own points, so that models with other step counts share them.
                      const int point = static_cast<int>(std::lround(done * job.curve_points));
                      if (point > 0 && point < job.curve_points)
                        score(trainer, cohort, job, 100 * point / job.curve_points, scores);
+                     return std::nullopt;
                    });
+  } else {
+    train_with_validation(trainer, cohort, job, training_run);
   }
   if (!leads) return;
 

@@ -21,6 +21,11 @@ PoolPair with_absent_channels(PoolPair pools, const Network& network, std::span<
   return pools;
 }
 
+// It changes no sample, but still marks the channels that a scan lacks.
+op::Augmentation absent_channels_only(const op::Augmentation& usual) {
+  return {.channels = usual.channels, .keeps_one_of = usual.keeps_one_of};
+}
+
 }  // namespace
 
 Stage::Stage(Device& device, const Network& network, const Recipe& recipe, std::span<const Example> examples,
@@ -30,7 +35,8 @@ Stage::Stage(Device& device, const Network& network, const Recipe& recipe, std::
       sampler_(device,
                share_batch(with_absent_channels(std::move(pools), network, examples), recipe.own_batch(),
                            examples, network.spec().takes_grade),
-               use == Use::kTraining ? recipe.augmentation : op::Augmentation(), recipe.seed),
+               use == Use::kTraining ? recipe.augmentation : absent_channels_only(recipe.augmentation),
+               recipe.seed),
       part_(use == Use::kTraining ? recipe.part : op::BatchPart()),
       framing_(recipe.framing),
       image_form_(network.image_form()),
@@ -62,24 +68,29 @@ BatchLoss Trainer::pixel_loss() const {
   };
 }
 
+PoolPair Trainer::pixel_pools(std::span<const Example> examples, std::uint64_t seed) const {
+  const InputForm input = network_.architecture().input;
+  if (input == InputForm::kPatches) return random_patches(examples, recipe_.framing, seed);
+  if (input == InputForm::kResizedSlices) return drawn_slices(examples, recipe_.framing);
+  return random_crops(examples, seed, recipe_.is_format_1 ? INT_MAX : kMostCrops);
+}
+
 Stage Trainer::pixel_stage(std::span<const Example> examples, int round, Placement placement) const {
   Recipe recipe = recipe_;
   recipe.seed += static_cast<std::uint64_t>(round) << 32;
-  const InputForm input = network_.architecture().input;
-  PoolPair pools = input == InputForm::kPatches ? random_patches(examples, recipe.framing, recipe.seed)
-                   : input == InputForm::kResizedSlices
-                       ? drawn_slices(examples, recipe.framing)
-                       : random_crops(examples, recipe.seed, recipe.is_format_1 ? INT_MAX : kMostCrops);
-  return {*compute_.device,      network_, recipe, examples, std::move(pools), pixel_loss(),
+  return {*compute_.device,      network_, recipe, examples, pixel_pools(examples, recipe.seed), pixel_loss(),
           Stage::Use::kTraining, placement};
+}
+
+Stage Trainer::validation_stage(std::span<const Example> examples) const {
+  return {
+      *compute_.device,       network_, recipe_, examples, pixel_pools(examples, recipe_.seed), pixel_loss(),
+      Stage::Use::kValidation};
 }
 
 void Trainer::anneal(const Stage& stage, const std::string& name, int steps, TrainingRun& training_run,
                      int milestones, const Milestone& reach) {
-  const auto check = [&](int done) -> std::optional<double> {
-    reach(static_cast<double>(done) / steps);
-    return std::nullopt;
-  };
+  const auto check = [&](int done) { return reach(static_cast<double>(done) / steps); };
   training_run.train(store_, stage.objective(),
                      {.name = name,
                       .steps = steps,

@@ -41,8 +41,8 @@ class Stage {
   BatchLoss loss_;
 };
 
-// Called with the share of a phase that is done.
-using Milestone = std::function<void(double progress)>;
+// Called with the share of a phase that is done. It may return a validation loss, for the log.
+using Milestone = std::function<std::optional<double>(double progress)>;
 
 // A model while it learns: its network, its weights on the device, and its recipe.
 class Trainer {
@@ -61,12 +61,17 @@ class Trainer {
   Stage pixel_stage(std::span<const Example> examples, int round = 0,
                     Placement placement = Placement::kWhereTheyFit) const;
 
+  // The same loss on samples that are not augmented.
+  Stage validation_stage(std::span<const Example> examples) const;
+
   // Trains for `steps`, with a rate that warms up and then decays along a cosine. Calls `reach` at that many
   // even intervals, the end included.
   void anneal(const Stage& stage, const std::string& name, int steps, TrainingRun& training_run,
               int milestones = 0, const Milestone& reach = {});
 
  private:
+  PoolPair pixel_pools(std::span<const Example> examples, std::uint64_t seed) const;
+
   const Compute& compute_;
   Recipe recipe_;
   Network network_;

@@ -39,6 +39,12 @@ constexpr std::array<Word, 7> kWords{{{"necrosis", kInNecrosis},
                                       {"ignore", 0},
                                       {"unlabelled", kUnlabelled}}};
 
+// A region may list the values of its parts too, as in "whole=1+2,core=2". The innermost word then counts.
+bool encloses(const Word& outer, const Word& inner) {
+  const bool is_region = outer.name == "whole" || outer.name == "core";
+  return is_region && inner.name != outer.name && (inner.label & outer.label) == outer.label;
+}
+
 const Word* find_word(std::string_view name) {
   const std::string word = keyword(name);
   return std::ranges::find(kWords, word == "edema" ? "oedema" : word, &Word::name);
@@ -102,8 +108,10 @@ LabelScheme tumour_scheme(const std::vector<NamedValues>& labels) {
       throw InputError("'{}' is not necrosis, oedema, enhancing, core, whole, ignore or unlabelled", name);
     for (const int value : values) {
       if (value < 1 || value > 255) throw InputError("{} is not a number from 1 to 255", value);
-      if (std::exchange(words[value], find_word(name)) != nullptr)
+      const Word *const own = find_word(name), *const earlier = words[value];
+      if (earlier != nullptr && !encloses(*earlier, *own) && !encloses(*own, *earlier))
         throw InputError("{} is used twice", value);
+      if (earlier == nullptr || encloses(*earlier, *own)) words[value] = own;
       scheme.class_of_value[value] = words[value]->label;
     }
   }

@@ -175,12 +175,16 @@ Scan load_scan(const Case& scan_case, const Preprocessing& preprocessing,
 }
 
 Spacing median_spacing(const std::vector<Case>& cases) {
-  std::vector<Vector3> spacings;
-  Findings findings;
-  for (const Case& scan_case : cases) {
-    findings.attempt([&] { spacings.push_back(case_grid(scan_case).in_ras_order().spacing()); });
-  }
+  // In parallel, since a DICOM series shows its grid only once it is converted.
+  std::vector<Vector3> spacings(cases.size());
+  std::vector<Findings> unread(cases.size());
+  parallel_for(cases.size(), [&](int i) {
+    unread[i].attempt([&] { spacings[i] = case_grid(cases[i]).in_ras_order().spacing(); });
+  });
+  std::erase(spacings, Vector3{});
   if (spacings.empty()) {
+    Findings findings;
+    for (const Findings& found : unread) findings.add(found);
     findings.raise();
     throw Error("a median spacing needs at least one case");
   }

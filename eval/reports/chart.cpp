@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <span>
 
 #include "base/error.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr double kWidth = 480;
 constexpr double kRight = kWidth - 20;
 constexpr double kTop = 36;
+constexpr double kLeft = 64, kBottom = 240;  // of a chart with two axes
 constexpr double kCharacterWidth = 6.6;
 constexpr std::size_t kMostPoints = 400;
 constexpr std::size_t kMostMarkers = 24;
@@ -85,6 +87,15 @@ std::string horizontal_axis(const Axis& x, double left, double bottom, std::stri
   return svg + text((left + kRight) / 2, bottom + 35, "middle", label);
 }
 
+std::string vertical_axis(const Axis& y, std::string_view label) {
+  std::string svg;
+  for (const double tick : y.ticks()) {
+    svg += line(kLeft, y(tick), kRight, y(tick), "#e6e9ee");
+    svg += text(kLeft - 6, y(tick) + 4, "end", fmt::format("{:g}", tick));
+  }
+  return svg + "<g transform=\"rotate(-90)\">" + text(-(kTop + kBottom) / 2, 14, "middle", label) + "</g>";
+}
+
 // A name that would run into the one before is left out.
 std::string named_axis(const Axis& x, const std::vector<NamedTick>& ticks, double bottom) {
   std::string svg;
@@ -130,9 +141,21 @@ Series drawable(const Series& series) {
 
 }  // namespace
 
+std::string draw_svg(const AgreementChart& chart) {
+  const Series& cases = chart.cases;
+  const AxisRange range{0, std::max(range_of(finite(cases.x)).high, range_of(finite(cases.y)).high)};
+  const Axis x(range, kLeft, kRight), y(range, kBottom, kTop);
+  std::string svg = horizontal_axis(x, kLeft, kBottom, chart.x_label) + vertical_axis(y, chart.y_label) +
+                    line(kLeft, kBottom, kRight, kTop, "#4a5361", R"(stroke-dasharray="5 4")");
+  const std::string colour = css_colour(colour_of(cases.name, chart.place));
+  for (const auto& [label, across, up] : std::views::zip(chart.labels, cases.x, cases.y)) {
+    if (std::isfinite(across) && std::isfinite(up))
+      svg += dot(x(across), y(up), colour, fmt::format("{}: {:.4g} for {:.4g}", label, up, across));
+  }
+  return frame(chart.title, kBottom + 44, svg);
+}
+
 std::string draw_svg(const LineChart& chart) {
-  constexpr double kLeft = 64;
-  constexpr double kBottom = 240;
   std::vector<Series> curves;
   Series all;
   for (const Series& series : chart.series) {
@@ -147,11 +170,7 @@ std::string draw_svg(const LineChart& chart) {
 
   std::string svg = chart.x_ticks.empty() ? horizontal_axis(x, kLeft, kBottom, chart.x_label)
                                           : named_axis(x, chart.x_ticks, kBottom);
-  for (const double tick : y.ticks()) {
-    svg += line(kLeft, y(tick), kRight, y(tick), "#e6e9ee");
-    svg += text(kLeft - 6, y(tick) + 4, "end", fmt::format("{:g}", tick));
-  }
-  svg += "<g transform=\"rotate(-90)\">" + text(-(kTop + kBottom) / 2, 14, "middle", chart.y_label) + "</g>";
+  svg += vertical_axis(y, chart.y_label);
   if (chart.reference) {
     const double level = y(*chart.reference);
     svg += line(kLeft, level, kRight, level, "#4a5361", R"(stroke-dasharray="5 4")");

@@ -47,6 +47,17 @@ struct DistributionChart {
   std::optional<AxisRange> range;  // by default that of the data
 };
 
+// Each case as a dot, on equal axes from zero. On the dashed diagonal its two values agree.
+struct AgreementChart {
+  std::string title;
+  std::string x_label;
+  std::string y_label;
+  Series cases;                     // named after its region
+  std::size_t place = 0;            // of that region in its scheme, which with the name gives the colour
+  std::vector<std::string> labels;  // one for each, shown when the pointer rests on it
+};
+
+std::string draw_svg(const AgreementChart& chart);
 std::string draw_svg(const LineChart& chart);
 std::string draw_svg(const DistributionChart& chart);
 

@@ -33,6 +33,22 @@ void add_distributions(Report& report, const CaseGroup& group, const std::vector
   add(&Scores::sensitivity, {"Sensitivity", "higher is better", {}, AxisRange{}});
 }
 
+void add_volumes(Report& report, const CaseGroup& group, const std::vector<Region>& regions) {
+  report.heading("Predicted against true volume")
+      .paragraph("Each dot is a case. Above the dashed line too much was marked, and below it too little.");
+  for (std::size_t place = 0; place < regions.size(); ++place) {
+    const Region& region = regions[place];
+    AgreementChart chart{.title = region.name(),
+                         .x_label = "true, ml",
+                         .y_label = "predicted, ml",
+                         .cases = {region.name(), group.values(region, &Scores::truth_ml),
+                                   group.values(region, &Scores::predicted_ml)},
+                         .place = place};
+    for (const CaseScores* scored : group.scored_in(region).cases) chart.labels.push_back(scored->id);
+    if (!chart.labels.empty()) report.chart(chart);
+  }
+}
+
 struct ShownCase {
   const char* rank;
   const CaseScores* scored;
@@ -165,6 +181,7 @@ Report evaluation_report(const Evaluation& evaluation, const ScoringTask& task,
           "it counts with a Dice of 0 and the image's diagonal as its HD95.");
   const CaseGroup headline = case_groups(evaluation).front();
   add_distributions(report, headline, evaluation.regions);
+  add_volumes(report, headline, evaluation.regions);
   add_examples(report, headline, task);
   report.heading("Every case").table(cases_table(evaluation, 3));
   return report;

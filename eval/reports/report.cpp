@@ -25,6 +25,8 @@ Report& Report::heading(std::string_view text) { return element("h2", "heading",
 Report& Report::paragraph(std::string_view text) { return element("p", "text", escape_markup(text)); }
 Report& Report::warning(std::string_view text) { return element("p", "warning", escape_markup(text)); }
 Report& Report::table(const Table& table) { return element("div", "table", table.html()); }
+Report& Report::chart(const AgreementChart& chart) { return element("figure", "chart", draw_svg(chart)); }
+
 Report& Report::chart(const LineChart& chart) { return element("figure", "chart", draw_svg(chart)); }
 Report& Report::chart(const DistributionChart& chart) { return element("figure", "chart", draw_svg(chart)); }
 

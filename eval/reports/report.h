@@ -21,6 +21,7 @@ class Report {
   Report& paragraph(std::string_view text);
   Report& warning(std::string_view text);
   Report& table(const Table& table);
+  Report& chart(const AgreementChart& chart);
   Report& chart(const LineChart& chart);
   Report& chart(const DistributionChart& chart);
   Report& picture(const Png& png, std::string_view caption);

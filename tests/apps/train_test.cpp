@@ -1,4 +1,5 @@
 #include "base/random.h"
+#include "data/tables/spreadsheet.h"
 #include "eval/prediction/output/prediction_folder.h"
 #include "eval/scoring/metrics.h"
 #include "models/model.h"
@@ -196,6 +197,24 @@ TEST_F(Commands, EachCaseIsPredictedByItsOwnFold) {
   const auto ensemble = probability("new", "Phantom_5_001", "run");
   EXPECT_EQ(probability("new", "Phantom_5_001", "run/fold-0 run/fold-1"), ensemble);
   EXPECT_NE(probability("new", "Phantom_5_001", "run/fold-0"), ensemble);
+}
+
+TEST_F(Commands, HeldOutCasesGiveAValidationCurveAndSteerNothing) {
+  const std::string quick = " --spacing 10 --crop 16 --batch 2 --steps 300";
+  run("train data --out held --holdout test.txt" + quick);
+  const Spreadsheet log = read_spreadsheet("held/log.csv", {"step", "validation"});
+  std::vector<double> losses;
+  for (const SheetRow& row : log.rows()) {
+    if (!log.cell(row, "validation").empty()) losses.push_back(log.number(row, "validation"));
+  }
+  ASSERT_EQ(losses.size(), 3U);
+  EXPECT_LT(losses.back(), losses.front());
+  EXPECT_THAT(text_of("held/report.html"), HasSubstr("train, validation"));
+
+  write_file("rest.txt", "Phantom_0_003\nPhantom_0_004\nPhantom_0_005\nPhantom_0_006\n");
+  run("train data --out alone --cases rest.txt" + quick);
+  EXPECT_EQ(checksum(read_model("alone/model.h5").arrays), checksum(read_model("held/model.h5").arrays));
+  EXPECT_THAT(text_of("alone/report.html"), Not(HasSubstr("validation")));
 }
 
 TEST_F(Commands, FineTuningInheritsAndAdapts) {

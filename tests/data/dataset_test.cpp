@@ -118,6 +118,13 @@ TEST_F(Layouts, OwnMasksNeedLabelsUnlessTheirValuesHaveOneMeaning) {
   EXPECT_THAT(refusal([&] { scheme(); }), HasSubstr("Add --labels"));
 }
 
+TEST(TumourLabels, ARegionMayListTheValuesOfItsParts) {
+  EXPECT_EQ(parse_labels("whole=1+2,core=2"), parse_labels("whole=1,core=2"));
+  EXPECT_EQ(parse_labels("enhancing=4,core=1+4,whole=1+2+4"), parse_labels("whole=2,core=1,enhancing=4"));
+  for (const char* clash : {"necrosis=1,oedema=1", "core=1,oedema=1", "whole=1,ignore=1"})
+    EXPECT_THAT(refusal([&] { parse_labels(clash); }), HasSubstr("1 is used twice"));
+}
+
 TEST_F(Layouts, CasesMayShareOneFolder) {
   touch("a_flair.nii, a_seg.nii, b_flair.nii, b_seg.nii");
   EXPECT_EQ(found(), "a unknown flair mask; b unknown flair mask");

@@ -96,6 +96,16 @@ TEST(Report, EscapesEveryText) {
   EXPECT_THAT(html, HasSubstr("base64,R3lydXP/AQ==\""));
 }
 
+TEST(Chart, PutsCasesThatAgreeOnTheDiagonal) {
+  const std::string svg = draw_svg(
+      AgreementChart{.cases = {"whole", {0, 10, 10, NAN}, {0, 10, 0, 1}}, .labels = {"a", "b", "<c>", "d"}});
+  // The diagonal runs from (64, 240) to (460, 36), and a case that was missed lies on the x axis.
+  for (const char* part : {"M64.0 240.0L460.0 36.0", R"(cx="64.0" cy="240.0")", R"(cx="460.0" cy="36.0")",
+                           R"(cx="460.0" cy="240.0")", "&#60;c&#62;: 0 for 10"})
+    EXPECT_TRUE(svg.contains(part)) << part;
+  EXPECT_FALSE(svg.contains("nan"));
+}
+
 TEST(Chart, CopesWithEmptyConstantBrokenAndLongSeries) {
   Series many{"long"};
   for (int step = 0; step < 100000; ++step) {
