@@ -26,8 +26,8 @@ constexpr float kBrainLogit = 0.85F;
 // Most of a brain lies deep inside, where the model has no doubt.
 constexpr float kSureLogit = 3;
 constexpr double kLeastSureShare = 0.5;
-// Further images are left out once the network has seen this many pixels, which a 3D scan of a whole head
-// gives.
+// Further images are left out once the network has seen this many pixels, which two 3D scans of a whole head
+// give.
 constexpr std::int64_t kEnoughPixels = 1'000'000;
 
 // The built-in model, in fp32 so that every machine finds the same brain.
@@ -42,16 +42,17 @@ class BrainNetwork {
   }
 
   // For each voxel of the image, on its own grid. Adds the work to `pixels`.
-  Volume<float> logits(const Volume<float>& image, const std::string& name, std::int64_t& pixels) {
+  Volume<float> logits(const Volume<float>& image, const std::string& name, bool all_planes,
+                       std::int64_t& pixels) {
     const Preprocessing& preprocessing = network_.spec().task.preprocessing;
     Case alone{.id = name};
     alone.images[preprocessing.channels[0].name] = {
         .path = name, .source = hold_image(view_as_image(image.voxels, image.grid, name))};
     const Scan scan = load_scan(alone, preprocessing);
 
-    pixels += scan.grid().voxel_count() * std::ssize(planes_of(scan, true));
+    pixels += scan.grid().voxel_count() * std::ssize(planes_of(scan, all_planes));
     const std::lock_guard turn(mutex_);
-    const Logits found = segmenter_(scan, Grade::kUnknown);
+    const Logits found = segmenter_(scan, Grade::kUnknown, {.all_planes = all_planes});
     return realign(to_source_box(scan, found.values, 0), image.grid, Logits::kBackground);
   }
 
@@ -70,7 +71,8 @@ Volume<float> mean_logits(BrainNetwork& network, const AlignedImages& images, co
   std::int64_t pixels = 0;
   for (const auto& [channel, image] : images) {
     if (pixels > kEnoughPixels) break;
-    const Volume<float> logits = network.logits(*image, name, pixels);
+    // Other contrasts are as good a second opinion as other planes.
+    const Volume<float> logits = network.logits(*image, name, images.size() == 1, pixels);
     for (std::size_t i = 0; i < counts.size(); ++i) {
       if (counts[i] == 0 || image->voxels[i] != 0)
         mean.voxels[i] += (logits.voxels[i] - mean.voxels[i]) / static_cast<float>(++counts[i]);
