@@ -2,6 +2,7 @@
 
 #include "data/preparation/scan.h"
 #include "data/tables/spreadsheet.h"
+#include "data/tables/text.h"
 #include "eval/prediction/output/prediction_folder.h"
 #include "models/model.h"
 #include "tests/apps/workspace.h"
@@ -98,6 +99,30 @@ TEST_F(Commands, ThePapersSettingsAndEveryStudyCanBePlanned) {
                   (configs / "grade-paper.json").string()),
               HasSubstr("6077738 parameters"));
 }
+
+// A study, and words that only its own arms put into the table.
+class Studies : public Commands, public ::testing::WithParamInterface<std::pair<const char*, const char*>> {};
+
+TEST_P(Studies, TrainToTheirTableAndAModel) {
+  const auto [study, arm] = GetParam();
+  EXPECT_THAT(run(fmt::format("weak data --out run --holdout test.txt --spacing 10 10 25 --objective paper "
+                              "--contours 4 --steps 8 --batch 2 --study {}",
+                              study)),
+              HasSubstr(arm));
+  const Spreadsheet sheet = read_spreadsheet("run/table.csv", {"stages", "validation"});
+  for (const SheetRow& row : sheet.rows()) {
+    if (sheet.cell(row, "stages") != "classifier")
+      EXPECT_TRUE(std::isfinite(sheet.number(row, "validation")));
+  }
+  run("predict data --model run --out masks --cases test.txt");
+}
+
+INSTANTIATE_TEST_SUITE_P(Paper, Studies,
+                         ::testing::Values(std::pair("contours", "500"), std::pair("sets", "10%"),
+                                           std::pair("no-classifier", " FS > MIL"),
+                                           std::pair("reversed", "MIL > late FS"),
+                                           std::pair("baseline", "full FS")),
+                         [](const auto& tried) { return keyword(tried.param.first); });
 
 TEST_F(Commands, DemoLeavesAModelMasksAndScores) {
   run("demo data --out demo --steps 3");
