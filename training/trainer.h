@@ -57,9 +57,10 @@ class Trainer {
 
   // The recipe's loss against the known voxels of the examples.
   BatchLoss pixel_loss() const;
-  // `round` varies the samples between stages.
+  // `round` varies the samples between stages. Without an `augmentation`, the recipe's applies.
   Stage pixel_stage(std::span<const Example> examples, int round = 0,
-                    Placement placement = Placement::kWhereTheyFit) const;
+                    Placement placement = Placement::kWhereTheyFit,
+                    const std::optional<op::Augmentation>& augmentation = {}) const;
 
   // The same loss on samples that are not augmented.
   Stage validation_stage(std::span<const Example> examples) const;
