@@ -105,21 +105,21 @@ class Studies : public Commands, public ::testing::WithParamInterface<std::pair<
 
 TEST_P(Studies, TrainToTheirTableAndAModel) {
   const auto [study, arm] = GetParam();
-  EXPECT_THAT(run(fmt::format("weak data --out run --holdout test.txt --spacing 10 10 25 --objective paper "
+  EXPECT_THAT(run(fmt::format("weak data --out run --holdout test.txt --spacing 10 10 20 --objective paper "
                               "--contours 4 --steps 8 --batch 2 --study {}",
                               study)),
               HasSubstr(arm));
   const Spreadsheet sheet = read_spreadsheet("run/table.csv", {"stages", "validation"});
   for (const SheetRow& row : sheet.rows()) {
-    if (sheet.cell(row, "stages") != "classifier")
-      EXPECT_TRUE(std::isfinite(sheet.number(row, "validation")));
+    if (sheet.cell(row, "stages") == "classifier") continue;
+    EXPECT_TRUE(std::isfinite(sheet.number(row, "validation")));
   }
   run("predict data --model run --out masks --cases test.txt");
 }
 
 INSTANTIATE_TEST_SUITE_P(Paper, Studies,
                          ::testing::Values(std::pair("contours", "500"), std::pair("sets", "10%"),
-                                           std::pair("no-classifier", " FS > MIL"),
+                                           std::pair("no-classifier", "  FS > MIL"),
                                            std::pair("reversed", "MIL > late FS"),
                                            std::pair("baseline", "full FS")),
                          [](const auto& tried) { return keyword(tried.param.first); });
