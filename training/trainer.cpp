@@ -75,10 +75,8 @@ PoolPair Trainer::pixel_pools(std::span<const Example> examples, std::uint64_t s
   return random_crops(examples, seed, recipe_.is_format_1 ? INT_MAX : kMostCrops);
 }
 
-Stage Trainer::pixel_stage(std::span<const Example> examples, int round, Placement placement,
-                           const std::optional<op::Augmentation>& augmentation) const {
+Stage Trainer::pixel_stage(std::span<const Example> examples, int round, Placement placement) const {
   Recipe recipe = recipe_;
-  if (augmentation) recipe.augmentation = *augmentation;
   recipe.seed += static_cast<std::uint64_t>(round) << 32;
   return {*compute_.device,      network_, recipe, examples, pixel_pools(examples, recipe.seed), pixel_loss(),
           Stage::Use::kTraining, placement};

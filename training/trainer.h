@@ -57,10 +57,9 @@ class Trainer {
 
   // The recipe's loss against the known voxels of the examples.
   BatchLoss pixel_loss() const;
-  // `round` varies the samples between stages. Without an `augmentation`, the recipe's applies.
+  // `round` varies the samples between stages.
   Stage pixel_stage(std::span<const Example> examples, int round = 0,
-                    Placement placement = Placement::kWhereTheyFit,
-                    const std::optional<op::Augmentation>& augmentation = {}) const;
+                    Placement placement = Placement::kWhereTheyFit) const;
 
   // The same loss on samples that are not augmented.
   Stage validation_stage(std::span<const Example> examples) const;

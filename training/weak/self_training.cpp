@@ -4,7 +4,6 @@
 
 #include "base/progress.h"
 #include "training/weak/model_labels.h"
-#include "training/weak/pasting.h"
 
 namespace gyrus {
 namespace {
@@ -39,27 +38,6 @@ void label_with_model(Trainer& trainer, Example& example) {
   add_model_labels(example, foreground_logits, classes);
 }
 
-// A few contours show only a few kinds of tumour, so a dense net also sees them pasted into other brains, and
-// augmented more strongly. A pasted tumour has no grade.
-void learn(Trainer& trainer, std::vector<Example> examples, int round, const std::string& name, int steps,
-           TrainingRun& training_run) {
-  const ModelSpec& spec = trainer.network().spec();
-  const bool adds_variety = spec.task.preprocessing.is_of_brains() && !spec.takes_grade &&
-                            spec.architecture->input == InputForm::kSliceCrops &&
-                            !trainer.recipe().is_format_1;
-  op::Augmentation augmentation = trainer.recipe().augmentation;
-  std::vector<Scan> copies;
-  if (adds_variety) {
-    augmentation.gain = 0.4F;
-    augmentation.shift = 0.3F;
-    augmentation.zoom = 0.25F;
-    copies = paste_tumours(examples, trainer.recipe().seed + round);
-  }
-  for (const Scan& copy : copies) examples.emplace_back(copy, Grade::kUnknown);
-  trainer.anneal(trainer.pixel_stage(examples, round, Placement::kWhereTheyFit, augmentation), name, steps,
-                 training_run);
-}
-
 }  // namespace
 
 bool has_weak_labels(std::span<const Example> examples) {
@@ -90,8 +68,8 @@ void self_train(Trainer& trainer, std::span<const Example> examples, int steps, 
       if (has_slice(labelled[i], SliceLabel::kTumour)) label_with_model(trainer, labelled[i]);
       progress.update(static_cast<int>(i) + 1, std::ssize(labelled));
     }
-    learn(trainer, std::move(labelled), round, fmt::format("self-training {}", round),
-          steps_of_round(steps, round), training_run);
+    trainer.anneal(trainer.pixel_stage(labelled, round), fmt::format("self-training {}", round),
+                   steps_of_round(steps, round), training_run);
   }
 }
 
@@ -112,8 +90,7 @@ void learn_from_slice_labels(Trainer& trainer, std::span<const Example> examples
                              TrainingRun& training_run) {
   const bool has_contours = any_has_slice(examples, SliceLabel::kDrawn);
   const int contour_steps = has_contours ? divide_up(steps * 3, 10) : 0;
-  if (has_contours)
-    learn(trainer, {examples.begin(), examples.end()}, 0, "contours", contour_steps, training_run);
+  if (has_contours) trainer.anneal(trainer.pixel_stage(examples), "contours", contour_steps, training_run);
   self_train(trainer, examples, steps - contour_steps, training_run);
 }
 
