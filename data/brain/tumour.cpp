@@ -115,6 +115,10 @@ LabelScheme tumour_scheme(const std::vector<NamedValues>& labels) {
       scheme.class_of_value[value] = words[value]->label;
     }
   }
+  for (const auto& [name, values] : labels) {
+    if (!values.empty() && !std::ranges::contains(words, find_word(name)))
+      throw InputError("'{}' has no value of its own", name);
+  }
   for (const Word& word : kWords) {
     NamedValues label{std::string(word.name)};
     for (int value = 1; value < 256; ++value) {
