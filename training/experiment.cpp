@@ -71,7 +71,8 @@ Stage stand_in_stage(const Trainer& trainer, const Cohort& cohort) {
   std::vector<std::uint8_t> clear = scan.labels.to_vector();
   for (std::uint8_t& label : clear) label &= kInside;
   examples[0].labels = std::move(clear);
-  return trainer.pixel_stage(examples, 0, all_fit ? Placement::kWhereTheyFit : Placement::kOnHost);
+  return trainer.pixel_stage(examples,
+                             {.placement = all_fit ? Placement::kWhereTheyFit : Placement::kOnHost});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.h"
 #include "base/progress.h"
 #include "data/tables/spreadsheet.h"
 #include "diagnostics/trials.h"
@@ -10,6 +11,7 @@
 #include "eval/scoring/metrics.h"
 #include "eval/scoring/statistics.h"
 #include "training/case_pictures.h"
+#include "training/weak/review.h"
 #include "training/weak/self_training.h"
 
 namespace gyrus {
@@ -149,6 +151,23 @@ float calibrate(Trainer& trainer, const Cohort& cohort, const TrainingJob& job) 
   return least_peak_logit(peaks);
 }
 
+// Lets the slice labels choose the post-processing, and lists the slices to draw next.
+void review_weak_job(const Experiment& experiment, Trainer& trainer, TrainingJob& job) {
+  const Review review = review_cases(trainer, experiment.cohort, job.train);
+  write_file(job.folder / kNextContoursFile,
+             review.next_contours.table(experiment.options.data.slice_base.value_or(0)).csv());
+  inform("Draw next: {}", (job.folder / kNextContoursFile).string());
+  ModelSpec& spec = job.start.spec;
+  if (!spec.task.preprocessing.is_of_brains()) return;
+  spec.least_peak_logit = least_peak_logit(review.peak_logits);
+  if (review.false_piece_mm3 <= spec.smallest_lesion_mm3) return;
+  spec.smallest_lesion_mm3 = review.false_piece_mm3;
+  inform(
+      "By the slice labels, this model's stray marks reach {:.1f} ml. Post-processing will remove parts up "
+      "to that size, but never the largest",
+      review.false_piece_mm3 / 1000);
+}
+
 // The final scores of the held-out cases or, if there are none, of those seen in training.
 std::vector<CaseDice> headline(std::vector<CaseDice> scores) {
   std::erase_if(scores, [](const CaseDice& result) { return result.progress < 100; });
@@ -243,8 +262,11 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   }
   if (!leads) return;
 
-  if (job.start.spec.task.preprocessing.is_of_brains() && !experiment.recipe.is_format_1)
+  if (has_weak_labels(examples)) {
+    review_weak_job(experiment, trainer, job);
+  } else if (job.start.spec.task.preprocessing.is_of_brains() && !experiment.recipe.is_format_1) {
     job.start.spec.least_peak_logit = calibrate(trainer, cohort, job);
+  }
   const Labellings predicted = score(trainer, cohort, job, 100, scores);
   scores = read_scores(job.folder, cohort);  // with the digits that a resumed job has
   Report report = report_so_far(job, training_run.training_log(), true);
@@ -253,7 +275,7 @@ void run_job(const Experiment& experiment, TrainingJob job) {
     add_overlays(report, cohort, scores, predicted);
   }
   write_file(job.folder / kReportFile, report.html());
-  training_run.finish(trainer.store(), job.start.spec.least_peak_logit);
+  training_run.finish(trainer.store(), job.start.spec);
 }
 
 std::optional<std::vector<CaseDice>> finished_scores(const TrainingJob& job, const Cohort& cohort,

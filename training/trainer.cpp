@@ -75,11 +75,15 @@ PoolPair Trainer::pixel_pools(std::span<const Example> examples, std::uint64_t s
   return random_crops(examples, seed, recipe_.is_format_1 ? INT_MAX : kMostCrops);
 }
 
-Stage Trainer::pixel_stage(std::span<const Example> examples, int round, Placement placement) const {
+Stage Trainer::pixel_stage(std::span<const Example> examples, const Sampling& sampling) const {
   Recipe recipe = recipe_;
-  recipe.seed += static_cast<std::uint64_t>(round) << 32;
-  return {*compute_.device,      network_, recipe, examples, pixel_pools(examples, recipe.seed), pixel_loss(),
-          Stage::Use::kTraining, placement};
+  recipe.seed += static_cast<std::uint64_t>(sampling.round) << 32;
+  recipe.augmentation = sampling.augmentation.value_or(recipe.augmentation);
+  PoolPair pools = pixel_pools(examples, recipe.seed);
+  if (!sampling.focus.empty())
+    pools.other.anchors.append_range(pixel_pools(sampling.focus, recipe.seed).other.anchors);
+  return {*compute_.device,      network_,          recipe, examples, std::move(pools), pixel_loss(),
+          Stage::Use::kTraining, sampling.placement};
 }
 
 Stage Trainer::validation_stage(std::span<const Example> examples) const {

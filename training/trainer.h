@@ -44,6 +44,15 @@ class Stage {
 // Called with the share of a phase that is done. It may return a validation loss, for the log.
 using Milestone = std::function<std::optional<double>(double progress)>;
 
+// How a stage's samples differ from the recipe's.
+struct Sampling {
+  int round = 0;  // varies the samples between stages
+  Placement placement = Placement::kWhereTheyFit;
+  std::optional<op::Augmentation> augmentation{};
+  // The same scans with fewer labels. Half of the background samples are centred on what is left.
+  std::span<const Example> focus{};
+};
+
 // A model while it learns: its network, its weights on the device, and its recipe.
 class Trainer {
  public:
@@ -57,9 +66,7 @@ class Trainer {
 
   // The recipe's loss against the known voxels of the examples.
   BatchLoss pixel_loss() const;
-  // `round` varies the samples between stages.
-  Stage pixel_stage(std::span<const Example> examples, int round = 0,
-                    Placement placement = Placement::kWhereTheyFit) const;
+  Stage pixel_stage(std::span<const Example> examples, const Sampling& sampling = {}) const;
 
   // The same loss on samples that are not augmented.
   Stage validation_stage(std::span<const Example> examples) const;

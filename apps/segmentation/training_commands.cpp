@@ -152,8 +152,8 @@ int weak_command(CommandLine& line) {
   add_experiment(line, options, "weak");
   line.group("Protocol");
   line.setting("--study", study, "What to compare the protocol with")
-      ->transform(
-          one_of({"protocol", "objectives", "contours", "sets", "no-classifier", "reversed", "baseline"}));
+      ->transform(one_of(
+          {"protocol", "objectives", "contours", "sets", "no-classifier", "reversed", "baseline", "paper"}));
   line.setting("--objective", objective, "The weak stage: self-training, or top-K MIL")
       ->transform(one_of({"ours", "paper"}));
   line.setting("--contours", contours, "Drawn slices to use: 250, or with --slices all")

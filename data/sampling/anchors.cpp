@@ -95,18 +95,24 @@ int crops_per_example(std::size_t examples, int most) {
                          kMostCropsPerExample);
 }
 
-// Takes the low-grade anchors, and `share` of the pool's places, into a pool of their own.
-Pool split_off_low_grade(Pool& pool, int share, std::span<const Example> examples) {
-  Pool low;
-  const auto is_low = [&](const op::Anchor& anchor) { return examples[anchor.volume].grade == Grade::kLow; };
-  const auto count = std::ranges::count_if(pool.anchors, is_low);
+// Takes the anchors of the chosen examples, and `share` of the pool's places, into a pool of their own.
+Pool split_off(Pool& pool, int share, const std::vector<bool>& is_chosen) {
+  Pool chosen;
+  const auto moves = [&](const op::Anchor& anchor) { return is_chosen[anchor.volume]; };
+  const auto count = std::ranges::count_if(pool.anchors, moves);
   share = std::min(share, pool.share - 1);
-  if (share <= 0 || count == 0 || count == std::ssize(pool.anchors)) return low;
-  std::ranges::copy_if(pool.anchors, std::back_inserter(low.anchors), is_low);
-  std::erase_if(pool.anchors, is_low);
-  low.share = share;
-  pool.share -= low.share;
-  return low;
+  if (share <= 0 || count == 0 || count == std::ssize(pool.anchors)) return chosen;
+  std::ranges::copy_if(pool.anchors, std::back_inserter(chosen.anchors), moves);
+  std::erase_if(pool.anchors, moves);
+  chosen.share = share;
+  pool.share -= chosen.share;
+  return chosen;
+}
+
+// Of `places`, the share that the chosen examples have among all, and at least one.
+int places_for(const std::vector<bool>& is_chosen, int places) {
+  const double share = static_cast<double>(std::ranges::count(is_chosen, true)) / std::ssize(is_chosen);
+  return std::max(static_cast<int>(std::lround(places * share)), 1);
 }
 
 }  // namespace
@@ -221,12 +227,18 @@ std::vector<Pool> share_batch(PoolPair pools, int batch, std::span<const Example
   pools.other.share = batch - pools.foreground.share;
 
   std::vector<Pool> shared{std::move(pools.foreground), std::move(pools.other)};
+  std::vector<bool> is_low_grade, is_fully_drawn;
+  for (const Example& example : examples) {
+    is_low_grade.push_back(example.grade == Grade::kLow);
+    is_fully_drawn.push_back(!std::ranges::contains(example.slices, SliceLabel::kTumour));
+  }
   if (mix_grades && batch >= 4) {
-    const double low_share = static_cast<double>(std::ranges::count(examples, Grade::kLow, &Example::grade)) /
-                             std::ssize(examples);
-    const int low = std::clamp(static_cast<int>(std::lround(batch * low_share)), 1, batch - 1);
-    shared.push_back(split_off_low_grade(shared[0], divide_up(low, 2), examples));
-    shared.push_back(split_off_low_grade(shared[1], low - shared[2].share, examples));
+    const int low = std::min(places_for(is_low_grade, batch), batch - 1);
+    shared.push_back(split_off(shared[0], divide_up(low, 2), is_low_grade));
+    shared.push_back(split_off(shared[1], low - shared[2].share, is_low_grade));
+  } else {
+    // Only real contours show a tumour's parts, and a batch without any would teach that there are none.
+    shared.push_back(split_off(shared[0], places_for(is_fully_drawn, shared[0].share), is_fully_drawn));
   }
   std::erase_if(shared, [](const Pool& pool) { return pool.share == 0; });
   return shared;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -150,7 +151,7 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
   known.content = prediction.scan.content();
 
   ModelMean mean(prediction.scan, settings.uncertainty);
-  double smallest_mm3 = kSmallComponentMm3;
+  double smallest_mm3 = std::numeric_limits<double>::infinity();
   Confidence confidence;  // the mean over the models
   bool is_whole_only = false;
   const std::vector<Member*> members = choose(known);

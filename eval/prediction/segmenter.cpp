@@ -62,8 +62,6 @@ Batches append_group(std::vector<op::Crop>& crops, const Network& network, const
       std::clamp(batch_pixels(network, on_gpu) / (framing.height * framing.width), 1, 32);
   const std::size_t first = crops.size();
   for (const op::Anchor& anchor : group.anchors) {
-    if (anchor.normal == kAxial && !options.only_slices.empty() && !options.only_slices[anchor.slice])
-      continue;
     crops.emplace_back(anchor);
     if (options.flips && network.spec().mirrors()[op::column_axis(anchor.normal)])
       crops.emplace_back(anchor).turn[0][0] = -1;
@@ -110,8 +108,7 @@ class Segmenter::Workspace {
     const Network& network = owner_.network_;
     std::vector<op::Crop> crops;
     std::vector<std::vector<Batches>> planes;
-    for (const int normal :
-         planes_of(scan, takes_crops(network) && options.all_planes && options.only_slices.empty())) {
+    for (const int normal : planes_of(scan, takes_crops(network) && options.all_planes)) {
       planes.emplace_back();
       for (const SliceGroup& group : groups_of(network, scan, normal, device_.is_gpu()))
         planes.back().push_back(append_group(crops, network, group, options, device_.is_gpu()));

@@ -13,8 +13,6 @@ namespace gyrus {
 struct SegmentOptions {
   bool all_planes = true;  // for crops of slices; a 3D network's counterpart is each patch's mirror image
   bool flips = false;      // also the mirror image of each slice, if the model has learnt from such
-  // If not empty, only the axial slices marked here are needed, and the others may be left as background.
-  std::vector<bool> only_slices{};
 };
 
 // Runs a network over whole scans, slice by slice or patch by patch, with the weights that the store holds at

@@ -109,11 +109,9 @@ TrainingOutcome TrainingRun::train(ParameterStore& store, const Objective& objec
   return state_.finished_phases[next_phase_++];
 }
 
-void TrainingRun::finish(const ParameterStore& store, float least_peak_logit) const {
+void TrainingRun::finish(const ParameterStore& store, const ModelSpec& spec) const {
   write_log();
-  Model model{start_.spec, store.save()};
-  model.spec.least_peak_logit = least_peak_logit;
-  write_model(place_.folder / kModelFile, model);
+  write_model(place_.folder / kModelFile, {spec, store.save()});
 }
 
 void TrainingRun::log(const std::string& phase, LogEntry entry) {

@@ -43,7 +43,9 @@ class TrainingRun {
                         const std::function<std::optional<double>(int step)>& check);
 
   // Writes the log and, as the sign that the folder is finished, the model. For rank 0.
-  void finish(const ParameterStore& store, float least_peak_logit = 0) const;
+  void finish(const ParameterStore& store) const { finish(store, start_.spec); }
+  // With the post-processing that was chosen after training.
+  void finish(const ParameterStore& store, const ModelSpec& spec) const;
 
  private:
   std::optional<Checkpoint> read_checkpoint() const;

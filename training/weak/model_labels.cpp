@@ -2,126 +2,129 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "eval/scoring/statistics.h"
+#include "training/weak/appearance.h"
+#include "training/weak/main_pieces.h"
+#include "training/weak/smoothing.h"
 
 namespace gyrus {
 namespace {
 
 // Chosen by the Dice of the labels on training patients of BraTS 2018; the result changes little near them.
 constexpr double kMissedSlices = 0.25;  // the share of tumour slices that the threshold may leave unmarked
-constexpr float kAppearanceWeight = 3, kAppearanceThreshold = 0.7F;
+constexpr double kFalseMarks = 0.002;   // the share of the clear slices' voxels that it may mark
+constexpr float kLeastLogit = -1.5F;    // so that appearance can overrule a model that is sure, and wrong
+constexpr float kAppearanceWeight = 3, kAppearanceThreshold = 0.3F;
+constexpr float kNeighbourWeight = 4, kNeighbourThreshold = 0.3F, kNeighbourMm = 8;
+constexpr int kRefinements = 3;
 constexpr float kDoubt = 1;  // scores closer to zero than this decide nothing
 
-// A histogram has this many bins for each of the first channels, over these z-scores.
-constexpr int kBins = 16, kMostChannels = 4;
-constexpr float kDarkest = -3, kBrightest = 6;
-constexpr float kRarest = 1e-5F;
+// kAnyForeground or 0 for each voxel of a scan.
+using Outline = std::vector<std::uint8_t>;
 
-// Blurs with (1, 2, 1) / 4 along an axis of that length and stride.
-void blur(std::vector<float>& values, std::int64_t length, std::int64_t stride) {
-  const std::vector<float> sharp = values;
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    const std::int64_t place = i / stride % length;
-    values[i] =
-        (sharp[place > 0 ? i - stride : i] + 2 * sharp[i] + sharp[place + 1 < length ? i + stride : i]) / 4;
-  }
+std::vector<float> as_shares(const Outline& outline) {
+  std::vector<float> shares(outline.size());
+  std::ranges::transform(outline, shares.begin(), is_foreground);
+  return shares;
 }
 
-// For each voxel, the log of how much likelier its intensities are under tumour than under healthy tissue.
-class Appearance {
- public:
-  explicit Appearance(const Scan& scan)
-      : scan_(scan),
-        tumour_(static_cast<std::size_t>(std::pow(kBins, std::min(scan.channels, kMostChannels)))),
-        healthy_(tumour_) {}
+// Whether the model has to label this voxel.
+bool is_open(const Example& example, std::size_t voxel) {
+  return example.labels[voxel] == (kInside | kUnlabelled) &&
+         example.slices[voxel / example.slice_area()] == SliceLabel::kTumour;
+}
 
-  void add(std::int64_t voxel, bool is_tumour) { ++(is_tumour ? tumour_ : healthy_)[bin_of(voxel)]; }
-
-  std::vector<float> evidence() && {
-    for (std::vector<float>* histogram : {&tumour_, &healthy_}) {
-      for (std::int64_t stride = 1; stride < std::ssize(*histogram); stride *= kBins)
-        blur(*histogram, kBins, stride);
-      const auto total = static_cast<float>(std::accumulate(histogram->begin(), histogram->end(), 1e-9));
-      for (float& count : *histogram) count = std::log(count / total + kRarest);
-    }
-    std::vector<float> ratios(scan_.labels.size());
-    for (std::int64_t voxel = 0; voxel < std::ssize(ratios); ++voxel) {
-      if (is_inside(scan_.labels[voxel])) ratios[voxel] = tumour_[bin_of(voxel)] - healthy_[bin_of(voxel)];
-    }
-    std::int64_t stride = 1;
-    for (int axis = 0; axis < 3; stride *= scan_.size[axis++]) {
-      if (!scan_.thick[axis]) blur(ratios, scan_.size[axis], stride);
-    }
-    return ratios;
-  }
-
- private:
-  std::size_t bin_of(std::int64_t voxel) const {
-    std::size_t bin = 0;
-    for (int channel = 0; channel < std::min(scan_.channels, kMostChannels); ++channel) {
-      const float z_score = static_cast<float>(scan_.voxels[voxel * scan_.channels + channel]) * kVoxelUnit;
-      bin = bin * kBins + std::clamp(static_cast<int>((z_score - kDarkest) / (kBrightest - kDarkest) * kBins),
-                                     0, kBins - 1);
-    }
-    return bin;
-  }
-
-  const Scan& scan_;
-  std::vector<float> tumour_, healthy_;
-};
-
+// Low enough to mark most tumour slices, and then raised until it marks little of the clear ones.
 float marking_threshold(const Example& example, std::span<const float> logits) {
   const std::size_t area = example.slice_area();
-  std::vector<double> peaks;
+  std::vector<double> peaks, clear;
   for (std::size_t z = 0; z < example.slices.size(); ++z) {
     if (example.slices[z] == SliceLabel::kTumour)
       peaks.push_back(std::ranges::max(logits.subspan(z * area, area)));
+    if (example.slices[z] != SliceLabel::kClear) continue;
+    for (std::size_t voxel = z * area; voxel < (z + 1) * area; ++voxel) {
+      if (is_inside(example.labels[voxel])) clear.push_back(logits[voxel]);
+    }
   }
-  return peaks.empty() ? 0 : std::min(static_cast<float>(quantile(peaks, kMissedSlices)), 0.0F);
+  if (peaks.empty()) return 0;
+  const double low = std::min(quantile(peaks, kMissedSlices), 0.0);
+  if (clear.empty()) return static_cast<float>(low);
+  const double highest = quantile(peaks, 0.5) - kDoubt;
+  return static_cast<float>(std::min(std::max(low, quantile(clear, 1 - kFalseMarks)), highest));
 }
 
-std::vector<float> appearance_evidence(const Example& example, std::span<const float> logits,
-                                       float threshold) {
-  const std::size_t area = example.slice_area();
+// The real contours, and the open voxels whose value reaches the threshold.
+Outline outline_from(const Example& example, std::span<const float> values, float threshold) {
+  Outline outline(values.size());
+  for (std::size_t voxel = 0; voxel < values.size(); ++voxel) {
+    if (is_foreground(example.labels[voxel]) || (values[voxel] >= threshold && is_open(example, voxel)))
+      outline[voxel] = kAnyForeground;
+  }
+  return outline;
+}
+
+// score = max(logit - threshold, kLeastLogit) + evidence of appearance + share of tumour nearby, weighted
+std::vector<float> tumour_scores(const Example& example, std::span<const float> logits, float threshold,
+                                 const Outline& outline) {
   const bool has_clear = std::ranges::contains(example.slices, SliceLabel::kClear);
   Appearance appearance(*example.scan);
   for (std::int64_t voxel = 0; voxel < std::ssize(logits); ++voxel) {
-    const std::uint8_t label = example.labels[voxel];
-    if (!is_inside(label)) continue;
-    if (!is_unlabelled(label)) {
-      appearance.add(voxel, is_foreground(label));
-    } else if (example.slices[voxel / area] == SliceLabel::kTumour &&
-               (logits[voxel] >= threshold || !has_clear)) {
-      appearance.add(voxel, logits[voxel] >= threshold);
-    }
+    if (outline[voxel] != 0 || example.labels[voxel] == kInside || (!has_clear && is_open(example, voxel)))
+      appearance.add(voxel, outline[voxel] != 0);
   }
-  return std::move(appearance).evidence();
+  std::vector<float> scores = std::move(appearance).evidence();
+  const std::vector<float> nearby = local_mean(as_shares(outline), *example.scan, kNeighbourMm);
+  for (std::size_t voxel = 0; voxel < scores.size(); ++voxel) {
+    scores[voxel] = std::max(logits[voxel] - threshold, kLeastLogit) +
+                    kAppearanceWeight * (scores[voxel] - kAppearanceThreshold) +
+                    kNeighbourWeight * (nearby[voxel] - kNeighbourThreshold);
+  }
+  return scores;
 }
 
 }  // namespace
 
-void add_model_labels(Example& example, std::span<const float> logits, LabelView classes) {
+void add_model_labels(Example& example, const ModelMarks& marks, bool keeps_main_pieces) {
+  const std::span<const float> logits = marks.logits;
+  const Scan& scan = *example.scan;
   const float threshold = marking_threshold(example, logits);
-  const std::vector<float> evidence = appearance_evidence(example, logits, threshold);
-
-  std::vector<std::uint8_t> outlined = example.labels.to_vector();
-  for (int z = 0; z < std::ssize(example.slices); ++z) {
-    if (example.slices[z] != SliceLabel::kTumour) continue;
-    const std::span<const std::uint8_t> labels = example.slice_labels(z);
-    std::vector<std::uint8_t> drawn(labels.size());
-    for (std::size_t i = 0, voxel = z * labels.size(); i < labels.size(); ++i, ++voxel) {
-      const float score =
-          logits[voxel] - threshold + kAppearanceWeight * (evidence[voxel] - kAppearanceThreshold);
-      if (is_inside(labels[i]))
-        drawn[i] = kInside | (score > kDoubt    ? (classes.empty() ? kAnyForeground : classes[voxel])
-                              : score < -kDoubt ? 0
-                                                : kUnlabelled);
-    }
-    if (std::ranges::any_of(drawn, is_foreground)) std::ranges::copy(drawn, &outlined[z * labels.size()]);
+  Outline outline = outline_from(example, logits, threshold);
+  std::vector<float> scores;
+  if (keeps_main_pieces) keep_main_pieces(outline, scan.size);
+  for (int refinement = 0; refinement < kRefinements; ++refinement) {
+    scores = tumour_scores(example, logits, threshold, outline);
+    outline = outline_from(example, scores, 0);
+    if (!keeps_main_pieces) continue;
+    // Smoothing cuts the thin bridges by which a false mark may hang on the tumour.
+    outline = outline_from(example, blurred(as_shares(outline), scan), 0.5F);
+    keep_main_pieces(outline, scan.size);
   }
-  example.labels = example.scan->keep(std::move(outlined));
+
+  const std::vector<float> nearness = blurred(as_shares(outline), scan);
+  std::vector<std::uint8_t> labels = example.labels.to_vector();
+  const std::size_t area = example.slice_area();
+  for (std::size_t first = 0; first < labels.size(); first += area) {
+    if (std::ranges::none_of(std::span(outline).subspan(first, area), is_foreground)) continue;
+    for (std::size_t voxel = first; voxel < first + area; ++voxel) {
+      if (!is_open(example, voxel)) continue;
+      if (outline[voxel] != 0 && scores[voxel] > kDoubt) {
+        labels[voxel] = kInside | marks.classes[voxel];
+      } else if (outline[voxel] == 0 && (scores[voxel] < -kDoubt || nearness[voxel] == 0)) {
+        labels[voxel] = kInside;
+      }
+    }
+  }
+  example.labels = scan.keep(std::move(labels));
+}
+
+Example false_marks(Example labelled, const ModelMarks& marks) {
+  std::vector<std::uint8_t> labels(marks.logits.size(), kUnlabelled);
+  for (std::size_t voxel = 0; voxel < labels.size(); ++voxel) {
+    if (labelled.labels[voxel] == kInside && marks.logits[voxel] > 0) labels[voxel] = kInside;
+  }
+  labelled.labels = labelled.scan->keep(std::move(labels));
+  return labelled;
 }
 
 }  // namespace gyrus

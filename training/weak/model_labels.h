@@ -1,21 +1,23 @@
 #pragma once
 
-#include <span>
-
 #include "data/sampling/resident.h"
+#include "training/weak/model_marks.h"
 
 namespace gyrus {
 
 // Outlines the tumour on the slices that are known to hold some but have no contour, from a model's
-// foreground logits (z, y, x). Three things make these labels better than the model's own masks:
+// marks on the whole scan. These labels are better than the model's own masks, since:
 //
 //   - Clear slices stay clear.
-//   - The threshold falls until the model marks something on most of the tumour slices.
-//   - The case shows what its own tumour looks like: the intensities under those marks are set against
-//     those of its clear slices, which finds the parts of the tumour that the model has missed.
+//   - The slice labels set each case's threshold.
+//   - The case shows what its own tumour looks like: the intensities in the outline are set against those of
+//     its clear slices, which finds the parts of the tumour that the model has missed.
+//   - With `keeps_main_pieces` (see main_pieces.h), marks away from the tumour become background.
 //
-// Doubtful voxels stay unknown, and so does a tumour slice on which nothing was found. The outline is
-// kAnyForeground, unless `classes` has one for each voxel, as a softmax needs.
-void add_model_labels(Example& example, std::span<const float> logits, LabelView classes = {});
+// Doubtful voxels stay unknown, and so does a tumour slice on which nothing was found.
+void add_model_labels(Example& example, const ModelMarks& marks, bool keeps_main_pieces);
+
+// The labelled example with nothing known but the background that the model takes for foreground.
+Example false_marks(Example labelled, const ModelMarks& marks);
 
 }  // namespace gyrus

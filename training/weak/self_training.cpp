@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/progress.h"
+#include "training/weak/main_pieces.h"
 #include "training/weak/model_labels.h"
+#include "training/weak/pasting.h"
 
 namespace gyrus {
 namespace {
@@ -16,26 +18,22 @@ bool any_has_slice(std::span<const Example> examples, SliceLabel label) {
   return std::ranges::any_of(examples, [=](const Example& example) { return has_slice(example, label); });
 }
 
-// Lets the model outline the slices that hold foreground but have no contour.
-void label_with_model(Trainer& trainer, Example& example) {
-  SegmentOptions options;
-  for (const SliceLabel label : example.slices) options.only_slices.push_back(label == SliceLabel::kTumour);
-  const Logits logits = trainer.segmenter()(*example.scan, example.grade, options);
-  const Task& task = trainer.network().spec().task;
-  // A target that holds the whole foreground speaks for it. Without one, the likeliest target does.
-  const auto outermost =
-      std::ranges::find_if(task.targets, [](const Region& it) { return it.has(kAnyForeground); });
-  const bool has_outermost = outermost != task.targets.end();
-  std::vector<float> foreground_logits(example.labels.size());
-  std::vector<std::uint8_t> classes(has_outermost ? 0 : example.labels.size());
-  for (std::size_t i = 0; i < foreground_logits.size(); ++i) {
-    const auto own = std::span(logits.values).subspan(i * task.targets.size(), task.targets.size());
-    const auto target =
-        has_outermost ? outermost - task.targets.begin() : std::ranges::max_element(own) - own.begin();
-    foreground_logits[i] = own[target];
-    if (!has_outermost) classes[i] = task.targets[target].classes()[0];
+// A few contours show only a few kinds of tumour, so the model also sees them pasted into other brains, and
+// augmented more strongly. A pasted tumour has no grade.
+void learn_from_contours(Trainer& trainer, std::vector<Example> examples, int steps,
+                         TrainingRun& training_run) {
+  const ModelSpec& spec = trainer.network().spec();
+  op::Augmentation augmentation = trainer.recipe().augmentation;
+  std::vector<Scan> copies;
+  if (spec.task.preprocessing.is_of_brains() && !spec.takes_grade) {
+    augmentation.gain = 0.4F;
+    augmentation.shift = 0.3F;
+    augmentation.zoom = 0.25F;
+    copies = paste_tumours(examples, trainer.recipe().seed);
   }
-  add_model_labels(example, foreground_logits, classes);
+  for (const Scan& copy : copies) examples.emplace_back(copy, Grade::kUnknown);
+  trainer.anneal(trainer.pixel_stage(examples, {.augmentation = augmentation}), "contours", steps,
+                 training_run);
 }
 
 }  // namespace
@@ -48,28 +46,29 @@ double self_training_scans(std::span<const Example> examples, const Network& net
   const InputForm input = network.architecture().input;
   double scans = 0;
   for (const Example& example : examples) {
-    if (input == InputForm::kPatches) {
-      scans += has_slice(example, SliceLabel::kTumour) ? 1 : 0;
-      continue;
-    }
     const auto planes = planes_of(*example.scan, input == InputForm::kSliceCrops).size();
-    scans += static_cast<double>(std::ranges::count(example.slices, SliceLabel::kTumour)) /
-             static_cast<double>(example.slices.size() * planes);
+    if (has_slice(example, SliceLabel::kTumour)) scans += 1 / static_cast<double>(planes);
   }
   return scans * kSelfTrainingRounds;
 }
 
 void self_train(Trainer& trainer, std::span<const Example> examples, int steps, TrainingRun& training_run) {
+  const bool keeps_main_pieces = contours_are_main_pieces(examples);
   for (int round = 1; round <= kSelfTrainingRounds; ++round) {
     if (training_run.skip_phase(trainer.store())) continue;
-    std::vector<Example> labelled(examples.begin(), examples.end());
+    std::vector<Example> labelled(examples.begin(), examples.end()), mistakes = labelled;
     Progress progress("labelling", "cases");
     for (std::size_t i = 0; i < labelled.size(); ++i) {
-      if (has_slice(labelled[i], SliceLabel::kTumour)) label_with_model(trainer, labelled[i]);
+      if (Example& example = labelled[i]; has_slice(example, SliceLabel::kTumour)) {
+        Logits logits = trainer.segmenter()(*example.scan, example.grade, {.all_planes = false});
+        const ModelMarks marks = read_marks(trainer.network().spec().task, std::move(logits.values));
+        add_model_labels(example, marks, keeps_main_pieces);
+        mistakes[i] = false_marks(example, marks);
+      }
       progress.update(static_cast<int>(i) + 1, std::ssize(labelled));
     }
-    trainer.anneal(trainer.pixel_stage(labelled, round), fmt::format("self-training {}", round),
-                   steps_of_round(steps, round), training_run);
+    trainer.anneal(trainer.pixel_stage(labelled, {.round = round, .focus = mistakes}),
+                   fmt::format("self-training {}", round), steps_of_round(steps, round), training_run);
   }
 }
 
@@ -90,7 +89,8 @@ void learn_from_slice_labels(Trainer& trainer, std::span<const Example> examples
                              TrainingRun& training_run) {
   const bool has_contours = any_has_slice(examples, SliceLabel::kDrawn);
   const int contour_steps = has_contours ? divide_up(steps * 3, 10) : 0;
-  if (has_contours) trainer.anneal(trainer.pixel_stage(examples), "contours", contour_steps, training_run);
+  if (has_contours)
+    learn_from_contours(trainer, {examples.begin(), examples.end()}, contour_steps, training_run);
   self_train(trainer, examples, steps - contour_steps, training_run);
 }
 

@@ -70,6 +70,9 @@ std::vector<Arm> study_arms(std::string_view study, const Supervision& supervisi
       arms.push_back({supervision, {kClassifier, kContours, last}});
     }
     arms.push_back(all_masks);
+  } else if (study == "paper") {
+    for (const char* each : {"baseline", "no-classifier", "reversed", "contours", "sets"})
+      arms.append_range(study_arms(each, supervision, weak_stage));
   } else if (study != "protocol") {
     throw InputError("--study {}: no such study", study);
   }
