@@ -171,7 +171,7 @@ TEST(CudnnPlans, NormaliseInFp16Alone) {
   }
 }
 
-// Prints the table of docs/cuda.md.
+// Also prints what fusion saves in each workload, as planned for an H100.
 TEST(CudnnPlans, FusionSavesTrafficAndMemory) {
   DescribedH100 device;
   fmt::print(
