@@ -6,6 +6,7 @@
 #include "apps/segmentation/data_options.h"
 #include "apps/segmentation/demo.h"
 #include "apps/segmentation/evaluate.h"
+#include "apps/segmentation/export.h"
 #include "apps/segmentation/inspect.h"
 #include "apps/segmentation/phantom.h"
 #include "apps/segmentation/predict.h"
@@ -118,6 +119,14 @@ int compare(CommandLine& line) {
   return finish(line, options, run_compare);
 }
 
+int export_onnx(CommandLine& line) {
+  ExportOptions options;
+  line.option("RUN_OR_FILE,--model", options.model, "A run, a model file, or the built-in glioma")
+      ->required();
+  line.option("--out", options.out, "The ONNX file to write")->required();
+  return finish(line, options, run_export);
+}
+
 int import_weights(CommandLine& line) {
   ImportOptions options;
   line.option("FILE", options.file, "ResNet-50 weights: Keras HDF5, or safetensors")->required();
@@ -146,6 +155,7 @@ constexpr Command kCommands[] = {
      "cases --out run --slices slices.csv --slice-base 1 --weights resnet50.safetensors", weak_command},
     {"grade", "Test whether knowing the tumour's grade helps", "BraTS2018 --out run --minutes 60",
      grade_command},
+    {"export", "Write a model as ONNX, for other programs to run", "run --out model.onnx", export_onnx},
     {"import", "Convert ImageNet ResNet-50 weights", "model.safetensors --out resnet50.h5", import_weights},
     {"classify", "Name a picture's ImageNet classes, to check weights", "cat.jpg --weights resnet50.h5",
      classify},

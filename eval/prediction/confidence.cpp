@@ -11,9 +11,6 @@ namespace {
 constexpr std::size_t kLeastCases = 5;
 // On BraTS, healthy brains peak at up to 0.43 of the median and 0.61 of the lowest.
 constexpr float kShareOfMedian = 0.5F, kShareOfLowest = 0.7F;
-// A model is also less sure of scans unlike its own, and must not lose a plain tumour in one. False alarms
-// in healthy brains reach about 20 ml.
-constexpr double kLargestDoubtfulMl = 25;
 
 }  // namespace
 

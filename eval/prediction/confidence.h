@@ -15,6 +15,9 @@ namespace gyrus {
 
 // The most training cases that are predicted to find the least peak.
 inline constexpr std::size_t kCalibrationCases = 9;
+// A model is also less sure of scans unlike its own, and must not lose a plain tumour in one. False alarms
+// in healthy brains reach about 20 ml.
+inline constexpr double kLargestDoubtfulMl = 25;
 
 // Whether the model has learnt from T1ce and the scan has none, so that only its whole tumour shows.
 bool lacks_contrast(const Task& task, const Scan& scan);

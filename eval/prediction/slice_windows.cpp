@@ -7,9 +7,6 @@
 namespace gyrus {
 namespace {
 
-constexpr int kMargin = 2;              // voxels of background round the brain
-constexpr int kPixelsPerPlan = 40'000;  // that the network could take in the time that a new size costs
-
 // Voxels from `first` to just before `end`, along a slice's columns or rows.
 struct Extent {
   int first, end;
@@ -37,8 +34,8 @@ Extent extent_inside(std::span<const std::uint8_t> labels, int multiple) {
   const auto end = static_cast<int>(labels.rend() - std::find_if(labels.rbegin(), labels.rend(), is_inside));
   if (end == 0) return {0, 0};
   const Extent frame = frame_of(static_cast<int>(labels.size()), multiple);
-  return {frame.first + std::max(first - kMargin - frame.first, 0) / multiple * multiple,
-          std::min(frame.first + round_up(end + kMargin - frame.first, multiple), frame.end)};
+  return {frame.first + std::max(first - kWindowMargin - frame.first, 0) / multiple * multiple,
+          std::min(frame.first + round_up(end + kWindowMargin - frame.first, multiple), frame.end)};
 }
 
 std::vector<Window> windows_of(const Scan& scan, int normal, int multiple) {

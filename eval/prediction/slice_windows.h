@@ -7,6 +7,9 @@
 // About half of a brain's box is background. So a dense net sees only a window round each slice's own brain.
 namespace gyrus {
 
+inline constexpr int kWindowMargin = 2;        // voxels of background round the brain
+inline constexpr int kPixelsPerPlan = 40'000;  // that the network could take in the time a new size costs
+
 // Slices that go through the network at one size.
 struct SliceGroup {
   Framing framing;
