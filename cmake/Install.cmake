@@ -18,7 +18,7 @@ install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright) # where Debian lo
 install(DIRECTORY docs examples DESTINATION ${doc_dir})
 
 # The notices of the libraries whose headers are compiled in, as Debian ships them.
-foreach(package libcli11-dev nlohmann-json3-dev libfmt-dev libstb-dev libdnnl-dev libprotozero-dev libonnx-dev)
+foreach(package libcli11-dev nlohmann-json3-dev libfmt-dev libstb-dev libdnnl-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} DESTINATION ${doc_dir}/third-party RENAME ${package} OPTIONAL)
 endforeach()

@@ -24,6 +24,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports i
 import nibabel as nib
 import numpy as np
 import onnxruntime
+from nibabel.affines import voxel_sizes
 from scipy import ndimage
 
 Array = Any  # of NumPy
@@ -185,7 +186,7 @@ def box_in_step(brain: Array, bright: Array, periods: Array, row_axis: int) -> B
     return box
 
 
-def round_up(value: int, multiple: int) -> int:
+def round_up(value: Array, multiple: int) -> Array:
     return -(-value // multiple) * multiple
 
 
@@ -305,11 +306,10 @@ def slice_crops(inside: Array, model: Model) -> Iterator[Tile]:
         windows.append((number, first, np.minimum(round_up(end + margin, multiple), frame) - first))
     windows.sort(key=lambda window: -window[2].prod())
 
+    size = frame
     for i, (number, first, own_size) in enumerate(windows):
         needed = np.max([window[2] for window in windows[i:]], axis=0)
-        if i == 0:
-            size = needed
-        elif (size.prod() - needed.prod()) * (len(windows) - i) > model.tiling["pixels_per_plan"]:
+        if i == 0 or (size.prod() - needed.prod()) * (len(windows) - i) > model.tiling["pixels_per_plan"]:
             size = needed
         first = corner + np.clip(first - (size - own_size) // 2 // multiple * multiple, 0, frame - size)
         yield number, [start + np.arange(pixels) for start, pixels in zip(first, size, strict=True)]
@@ -317,7 +317,7 @@ def slice_crops(inside: Array, model: Model) -> Iterator[Tile]:
 
 def resized_slices(inside: Array, model: Model) -> Iterator[Tile]:
     """Each whole slice, stretched over a box at the frame's corner or, if there is no box, centred in the frame."""
-    places = [
+    places: list[Array] = [
         (np.arange(pixels) + 0.5) * voxels / box - 0.5 if box else np.arange(pixels) - int((pixels - voxels) / 2)
         for voxels, pixels, box in zip(inside.shape[1:], model.tiling["frame"], model.tiling["box"], strict=True)
     ]
@@ -353,7 +353,7 @@ def patch_starts(voxels: int, side: int) -> list[int]:
 def add_patches(model: Model, scan: Scan, sums: Array, totals: Array) -> None:
     sides, shape = model.tiling["patch"], scan.inside.shape
     # A patch counts most in its middle: a Gaussian, whose sigma is an eighth of the side.
-    weights = math.prod(np.ix_(*(np.exp(-0.5 * ((np.arange(n) - (n - 1) / 2) / (n / 8)) ** 2) for n in sides)))
+    weights: Array = math.prod(np.ix_(*(np.exp(-0.5 * ((np.arange(n) - (n - 1) / 2) / (n / 8)) ** 2) for n in sides)))
     for corner in itertools.product(*map(patch_starts, shape, sides)):
         box = [(first, first + side) for first, side in zip(corner, sides, strict=True)]
         patch = crop(scan.zscores, box)
@@ -444,7 +444,7 @@ def predict(model: Model, folder: Path) -> Any:
     source = next(iter(found.values()))
     to_ras = nib.io_orientation(source.affine)
     in_ras = source.as_reoriented(to_ras)
-    spacing = nib.affines.voxel_sizes(in_ras.affine)
+    spacing = voxel_sizes(in_ras.affine)
     images = np.zeros((len(model.preprocessing["channels"]), *in_ras.shape), np.float32)  # a missing one stays zero
     for c, channel in enumerate(model.preprocessing["channels"]):
         if channel["name"] in found:

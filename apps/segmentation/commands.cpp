@@ -121,8 +121,7 @@ int compare(CommandLine& line) {
 
 int export_onnx(CommandLine& line) {
   ExportOptions options;
-  line.option("RUN_OR_FILE,--model", options.model, "A run, a model file, or the built-in glioma")
-      ->required();
+  line.option("RUN_OR_FILE", options.model, "A run, a model file, or the built-in glioma")->required();
   line.option("--out", options.out, "The ONNX file to write")->required();
   return finish(line, options, run_export);
 }

@@ -66,7 +66,7 @@ std::vector<Path> find_models(const Path& run_or_file) {
   }
   if (const Path checkpoint = run / kCheckpointFile; fs::exists(checkpoint)) {
     throw InputError(
-        "{}: is not finished. Run its command again to resume it, or give --model {} to see how far it is",
+        "{}: is not finished. Run its command again to resume it, or name {} to see how far it is",
         run.string(), checkpoint.string());
   }
   throw InputError("{}: holds no {}. Name the folder of a finished run, or a model file", run.string(),

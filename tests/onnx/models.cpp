@@ -80,7 +80,7 @@ Arrays random_arrays(const ParameterList& list) {
     const Shape& shape = parameter.shape;
     // Values that are uniform in (-a, a) have the variance a^2 / 3.
     const float reach = parameter.role == Role::kMatrix
-                            ? std::sqrt(3.0F / static_cast<float>(shape.positions() * shape.c))
+                            ? std::sqrt(5.0F / static_cast<float>(shape.positions() * shape.c))
                             : 0.2F;
     const float mean = parameter.initial.mean;
     std::vector<float> values(shape.size());

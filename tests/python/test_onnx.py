@@ -89,7 +89,7 @@ def phantom(tmp_path_factory):
 
 
 def gyrus_logits(name, file, images):
-    """Flat for a network of the test's own, which the Python package does not have."""
+    """The Python package lacks the networks that the test registers, so the test program runs those."""
     if not name.startswith("own-"):
         return gyrus.Model(file, device="cpu", precision="fp32", threads=1).forward(images)
     sides = images.shape[2:] if images.ndim == 5 else (1, *images.shape[2:])
@@ -168,8 +168,8 @@ def assert_example_gives_the_mask(model, onnx_file, case, folder, *options):
     ("name", "options", "labels"),
     [
         ("built-in:glioma", [], [0, 1, 2, 4]),
-        ("format-1", [], None),
-        ("compact-graded", ["--grade", "hgg"], None),
+        ("format-1", [], [0, 1]),
+        ("compact-graded", ["--grade", "hgg"], [0, 1, 2, 4]),
         ("multiscale-torch", [], [0, 2]),
         ("unet3d", [], [0, 1, 2, 5]),
         ("unet3d-nested", [], [0, 1, 2, 3]),
@@ -177,7 +177,7 @@ def assert_example_gives_the_mask(model, onnx_file, case, folder, *options):
 )
 def test_example_gives_the_mask_of_predict(name, options, labels, model_file, exported, phantom, tmp_path):
     found = assert_example_gives_the_mask(model_file(name), exported(name), phantom, tmp_path, *options)
-    assert labels in (None, found)
+    assert found == labels
 
 
 def test_example_on_thick_slices_in_another_orientation_without_t1ce(exported, phantom, tmp_path):
