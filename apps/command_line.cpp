@@ -6,6 +6,7 @@
 
 #include "apps/command.h"
 #include "apps/distributed.h"
+#include "apps/engine/plugins.h"
 #include "base/json_file.h"
 #include "base/memory.h"
 #include "kernels/cpu/cpu_device.h"
@@ -98,6 +99,13 @@ bool CommandLine::parse(DeviceOptions& device, std::uint64_t& seed) {
   option("--kernel", device.kernels, "Run an op with this implementation; may be repeated")
       ->type_name("OP=NAME")
       ->allow_extra_args(false);
+  // load_plugins() has dealt with these. A plugin is code, so a --config file may not name one.
+  app_.add_option("--plugin")
+      ->description("Load kernels or networks from a shared library; may be repeated")
+      ->type_name("FILE.so")
+      ->take_all()
+      ->configurable(false)
+      ->group(group_);
   flag("--deterministic", device.deterministic, "Equal bits from run to run on a GPU, as on the CPU always");
   flag("--autotune,!--no-autotune", device.autotune,
        "--no-autotune takes the first GPU kernel that is right");
@@ -157,6 +165,7 @@ int run_command(const std::vector<std::string>& arguments) {
   }
   for (const Command& command : commands()) {
     if (name != command.name) continue;
+    load_plugins(arguments);
     CommandLine line(name, command.summary, command.example, {arguments.begin() + 1, arguments.end()});
     return command.run(line);
   }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "apps/distributed.h"
+#include "apps/engine/plugins.h"
 #include "base/log.h"
 #include "data/tables/text.h"
 #include "kernels/open_device.h"
@@ -57,6 +58,7 @@ std::set<std::string> implementations_of(const Device& device, const std::string
 
 Compute open_compute(const DeviceOptions& options) {
   Compute compute{open_device(options.device), DType::kF32, options.fuse ? Fusion::kOn : Fusion::kOff};
+  require_distinct_kernel_names(*compute.device);
   compute.device->configure(settings_for(*compute.device, options));
   compute.precision = precision_for(*compute.device, options.precision);
   return compute;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/plugin_files.h"
 
 namespace gyrus {
 namespace {
@@ -20,7 +21,7 @@ std::string stamp_of(const char* file) {
   return fmt::format(" {}@{}", status.st_size, status.st_mtime);
 }
 
-// The sizes and dates of the program and of its GPU module, which every new build changes.
+// The sizes and dates of the program, its GPU module and any plugins, which every new build changes.
 std::string build_stamp() {
   std::string stamp = "build" + stamp_of("/proc/self/exe");
   dl_iterate_phdr(
@@ -30,6 +31,7 @@ std::string build_stamp() {
         return 0;
       },
       &stamp);
+  for (const Path& plugin : plugin_files()) stamp += stamp_of(plugin.c_str());
   return stamp;
 }
 

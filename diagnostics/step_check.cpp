@@ -26,13 +26,10 @@ struct StepResults {
 // A quarter of each side, or half in 3D, where instance norm needs some voxels left at the coarsest level.
 // The MIL loss jumps when rounding swaps two cells, so its network is checked with the pixel loss.
 Workload small_form(const Workload& chosen) {
-  const Workload& workload = chosen.name == "mil" ? find_workload("multiscale") : chosen;
-  const auto side = [&](int full) {
-    return std::max(workload.least_side,
-                    round_up(full / (workload.depth == 0 ? 4 : 2), workload.side_multiple));
-  };
-  return resized(workload, side(workload.height), side(workload.width),
-                 workload.depth == 0 ? 0 : side(workload.depth));
+  Workload workload = chosen.name == "mil" ? find_workload("multiscale") : chosen;
+  const int divisor = workload.depth == 0 ? 4 : 2;
+  for (int* side : {&workload.depth, &workload.height, &workload.width}) *side /= divisor;
+  return fitted(workload);
 }
 
 // Adding 1 to every gamma, beta and bias gives weight to the residual branches that start near zero, and

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "models/architecture.h"
+#include "models/network.h"
 
 namespace gyrus {
 namespace {
@@ -46,23 +46,27 @@ LossOfImages resnet50(ParameterList& list) {
   };
 }
 
+LossOfImages segmentation(const Forward& forward, PixelObjective objective, bool is_exclusive) {
+  return [=](Tensor images, WorkloadRun& run) {
+    const NetworkOutput output = forward(images);
+    const Tensor targets = is_exclusive ? run.one_hot_labels(images.graph(), output.logits.shape())
+                                        : targets_for(output.logits, run);
+    return segmentation_loss(output, targets, objective, is_exclusive);
+  };
+}
+
 // An architecture's step with its default loss. One that sets itself up does so for cubic voxels on a CPU.
-Workload workload_of(const Architecture& architecture) {
+Workload usual_workload(const Architecture& architecture) {
   const BenchmarkStep& step = architecture.benchmark;
   const auto declare = [architecture](ParameterList& list) -> LossOfImages {
     const BenchmarkStep& own = architecture.benchmark;
     NetworkShape shape{std::max(own.inputs, architecture.least_inputs), own.outputs};
     if (architecture.plan != nullptr)
       shape.plan = architecture.plan({{own.size.width, own.size.height, own.size.depth}, {1, 1, 1}});
-    return [architecture, forward = architecture.build(list, shape)](Tensor images, WorkloadRun& run) {
-      const NetworkOutput output = forward(images);
-      const bool is_exclusive = architecture.benchmark.is_exclusive;
-      const Tensor targets = is_exclusive ? run.one_hot_labels(images.graph(), output.logits.shape())
-                                          : targets_for(output.logits, run);
-      return segmentation_loss(output, targets, architecture.defaults.objective, is_exclusive);
-    };
+    return segmentation(architecture.build(list, shape), architecture.defaults.objective, own.is_exclusive);
   };
   const bool is_3d = architecture.input == InputForm::kPatches;
+  const int multiple = architecture.size_multiple;
   return {.name = architecture.name,
           .height = step.size.height,
           .width = step.size.width,
@@ -70,11 +74,10 @@ Workload workload_of(const Architecture& architecture) {
           .cpu_batch = step.cpu_batch,
           .gpu_batch = step.gpu_batch,
           .declare = declare,
-          .side_multiple = architecture.size_multiple,
-          .least_side = architecture.size_multiple,
+          .side_multiple = {is_3d ? multiple : 1, multiple, multiple},
           .depth = !is_3d                ? 0
                    : step.size.depth > 1 ? step.size.depth
-                                         : 2 * architecture.size_multiple};
+                                         : 2 * multiple};
 }
 
 std::vector<float> draw_one_hot(const Shape& shape, Random& random) {
@@ -116,7 +119,7 @@ const std::vector<Workload>& workloads() {
                                 .cpu_batch = 16,
                                 .gpu_batch = 256,
                                 .declare = resnet50}};
-    std::ranges::transform(architectures(), std::inserter(list, list.begin()), workload_of);
+    std::ranges::transform(architectures(), std::inserter(list, list.begin()), usual_workload);
     return list;
   }();
   return all;
@@ -136,6 +139,33 @@ std::string workload_names() {
   return names;
 }
 
+Workload workload_of(const Model& model, PixelObjective objective) {
+  const auto network = std::make_shared<const Network>(model.spec);
+  const Architecture& architecture = network->architecture();
+  Workload workload = usual_workload(architecture);
+  workload.channels = architecture.slices * network->inputs();
+  workload.weights = std::make_shared<const Arrays>(model.arrays);
+  workload.declare = [network, objective](ParameterList& list) {
+    list = network->parameters();
+    return segmentation([network](Tensor images) { return (*network)(images); }, objective,
+                        network->spec().task.is_exclusive());
+  };
+  if (architecture.input != InputForm::kPatches) return workload;
+  const NetworkPlan& plan = model.spec.plan;
+  if (!plan.levels.empty()) workload.side_multiple = UNetConfig{.levels = plan.levels}.size_multiple();
+  return resized(workload, plan.patch.height, plan.patch.width, plan.patch.depth);
+}
+
+Workload fitted(Workload workload) {
+  const auto fit = [&](int side, int multiple) {
+    return round_up(std::max(side, workload.least_side), multiple);
+  };
+  workload.height = fit(workload.height, workload.side_multiple.h);
+  workload.width = fit(workload.width, workload.side_multiple.w);
+  if (workload.depth != 0) workload.depth = fit(workload.depth, workload.side_multiple.d);
+  return workload;
+}
+
 Workload resized(Workload workload, int height, int width, int depth) {
   if ((depth == 0) != (workload.depth == 0)) {
     throw InputError("{} is a {} network: write its size as in {}", workload.name,
@@ -144,20 +174,18 @@ Workload resized(Workload workload, int height, int width, int depth) {
   workload.height = height;
   workload.width = width;
   workload.depth = depth;
-  Workload fitted = workload;
-  for (int* side : {&fitted.depth, &fitted.height, &fitted.width}) {
-    if (*side != 0) *side = std::max(workload.least_side, round_up(*side, workload.side_multiple));
-  }
-  if (fitted.images(1) != workload.images(1)) {
-    throw InputError(
-        "{} cannot take images of {}: each side must be a multiple of {} and at least {}. Try {}",
-        workload.name, workload.size_text(), workload.side_multiple, workload.least_side, fitted.size_text());
+  if (const Workload nearest = fitted(workload); nearest.images(1) != workload.images(1)) {
+    throw InputError("{} cannot take images of {}: the sides must be multiples of {}{}. Try {}",
+                     workload.name, workload.size_text(), to_string(workload.side_multiple),
+                     workload.least_side > 1 ? fmt::format(" and at least {}", workload.least_side) : "",
+                     nearest.size_text());
   }
   return workload;
 }
 
 WorkloadRun::WorkloadRun(const Workload& workload, Device& device, DType precision, int batch, Fusion fusion,
-                         Mode mode) {
+                         Mode mode)
+    : weights_(workload.weights) {
   ParameterList list;
   const LossOfImages loss = workload.declare(list);
   store_ = std::make_unique<ParameterStore>(std::move(list), device, precision);
@@ -189,7 +217,7 @@ Tensor WorkloadRun::labels(Graph& graph, Shape shape, DType type, Draw draw) {
 }
 
 void WorkloadRun::fill(std::uint64_t seed) {
-  store_->load(store_->list().initial_values(seed));
+  store_->load(weights_ ? *weights_ : store_->list().initial_values(seed));
   if (step_) step_->adam().set_schedule({.peak_rate = 1e-4F});
   Random random(seed);
   const auto write = [&](Tensor tensor, const auto& draw) {

@@ -7,12 +7,15 @@
 #include <vector>
 
 #include "base/random.h"
+#include "kernels/conv_geometry.h"
 #include "optim/training_step.h"
 
 // Whole training steps on random data, for benchmarks and for checks of a back end.
 namespace gyrus {
 
 class WorkloadRun;
+struct Model;
+enum class PixelObjective : std::uint8_t;
 
 struct Workload {
   std::string_view name;
@@ -20,8 +23,10 @@ struct Workload {
   int cpu_batch, gpu_batch;
   // Declares the network, and returns the function from a batch of images to its loss.
   std::function<std::function<Loss(Tensor images, WorkloadRun&)>(ParameterList&)> declare;
-  int side_multiple = 1, least_side = 1;  // of the sides that the network takes
-  int depth = 0;                          // of the images; 0 for a 2D network
+  op::PerAxis<1> side_multiple{};  // of the sides that the network takes
+  int least_side = 1;
+  int depth = 0;                            // of the images; 0 for a 2D network
+  std::shared_ptr<const Arrays> weights{};  // a trained model's; null for random ones
 
   Shape images(int batch) const { return {batch, height, width, channels, std::max(depth, 1)}; }
   // "192x160", or "32x48x32" with the depth first.
@@ -32,6 +37,10 @@ struct Workload {
 const std::vector<Workload>& workloads();
 const Workload& find_workload(std::string_view name);
 std::string workload_names();
+// A trained model's step: its channels, outputs, plan and weights.
+Workload workload_of(const Model& model, PixelObjective objective);
+// The same on the nearest larger images that the network takes.
+Workload fitted(Workload workload);
 // The same on other images. Refuses a size that the network cannot take.
 Workload resized(Workload workload, int height, int width, int depth = 0);
 
@@ -66,6 +75,7 @@ class WorkloadRun {
     Draw draw;  // null for one-hot labels
   };
 
+  std::shared_ptr<const Arrays> weights_;
   std::unique_ptr<ParameterStore> store_;
   std::unique_ptr<TrainingStep> step_;
   std::unique_ptr<Graph> forward_graph_;

@@ -1,5 +1,9 @@
-// A network of your own, in one file. Linked with gyrus::program, it makes a gyrus that has `--net residual`.
-// In a checkout, put the file into models/architectures/ instead.
+// A network of your own, in one file. As a plugin, it gives any gyrus `--net residual`:
+//
+//   g++ -std=c++23 -O2 -shared -fPIC -I PREFIX/include new_network.cpp -o my_network.so
+//   gyrus explain residual --plugin my_network.so
+//
+// To build it in, link it with gyrus::program or, in a checkout, put it into models/architectures/.
 #include <gyrus/networks.h>
 
 namespace {

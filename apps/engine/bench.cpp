@@ -9,8 +9,14 @@
 namespace gyrus {
 
 int run_bench(const BenchOptions& options) {
+  if (!options.product.shape.empty()) return run_bench_shape(options);
+  if (options.workload.empty()) {
+    throw InputError("name what to time: a model, --op with --shape and --filters, or one of {}",
+                     workload_names());
+  }
   if (!options.op.empty()) return run_bench_op(options);
   const ChosenWorkload chosen(options);
+  chosen.require_right_plugins();
   const auto run = chosen.start(chosen.compute.fusion);
   const auto time_one = [&] {
     const Stopwatch clock;

@@ -178,6 +178,7 @@ int run_explain(const ExplainOptions& options) {
     fmt::print("{}", dot_graph(chosen.plan(chosen.compute.fusion)->program()));
     return 0;
   }
+  chosen.require_right_plugins();
   const Profile profile = measure(chosen, options.steps);
   options.json ? fmt::print("{}", json_text(to_json(chosen, profile))) : print_tables(chosen, profile);
   if (!options.trace.empty()) write_file(options.trace, json_text(trace_of(profile)));

@@ -1,9 +1,17 @@
 #include "apps/engine/workload_options.h"
 
 #include <algorithm>
-#include <charconv>
+#include <set>
 
+#include "apps/engine/number_list.h"
+#include "apps/engine/plugins.h"
+#include "base/log.h"
+#include "diagnostics/profiling/call_check.h"
+#include "diagnostics/profiling/step_text.h"
 #include "diagnostics/step_check.h"
+#include "eval/prediction/find_models.h"
+#include "models/built_in.h"
+#include "training/setup/recipe.h"
 
 namespace gyrus {
 namespace {
@@ -11,26 +19,29 @@ namespace {
 constexpr int kLongestSide = 8192;
 constexpr std::int64_t kMostPixels = std::int64_t{1} << 28;  // of a batch; kernels count pixels in an int
 
-// 0 unless the whole text is a side.
-int parse_side(std::string_view text) {
-  int side = 0;
-  const bool is_number = std::from_chars(text.begin(), text.end(), side).ptr == text.end();
-  return is_number && side > 0 && side <= kLongestSide ? side : 0;
+// A workload's name wins over a file's, which can be written as ./NAME.
+Workload named_workload(const std::string& name) {
+  if (std::ranges::contains(workloads(), name, &Workload::name)) return find_workload(name);
+  std::error_code absent;
+  if (!std::filesystem::exists(name, absent) && (absent || !built_in_file(resolve_model_name(name)))) {
+    throw InputError(
+        "{}: no such workload or model. Name a model file, a run's folder or built-in:glioma, or "
+        "use one of {}",
+        name, workload_names());
+  }
+  const std::vector<Path> files = find_models(name);
+  if (files.size() > 1) inform("{}: has {} models, and this is {}", name, files.size(), files[0].string());
+  const Model model = read_model(files[0]);
+  return workload_of(model, choose_objective(std::nullopt, model.spec));
 }
 
 Workload sized_workload(const WorkloadOptions& options) {
-  const Workload& workload = find_workload(options.workload);
+  Workload workload = named_workload(options.workload);
   if (options.size.empty()) return workload;
-  std::vector<int> sides;
-  const std::string_view size = options.size;
-  for (std::size_t start = 0; start <= size.size();) {
-    const std::size_t end = std::min(size.find_first_of("xX", start), size.size());
-    sides.push_back(parse_side(size.substr(start, end - start)));
-    start = end + 1;
-  }
+  const std::vector<int> sides = parse_numbers(options.size, 1, kLongestSide);
   const bool is_3d = workload.depth != 0;
-  if (sides.size() != (is_3d ? 3 : 2) || std::ranges::contains(sides, 0)) {
-    throw InputError("--size {}: write {}a height and a width from 1 to {}, as in {}", size,
+  if (sides.size() != (is_3d ? 3 : 2)) {
+    throw InputError("--size {}: write {}a height and a width from 1 to {}, as in {}", options.size,
                      is_3d ? "a depth, " : "", kLongestSide, is_3d ? "32x48x32" : "192x160");
   }
   return is_3d ? resized(workload, sides[1], sides[2], sides[0]) : resized(workload, sides[0], sides[1]);
@@ -39,7 +50,8 @@ Workload sized_workload(const WorkloadOptions& options) {
 }  // namespace
 
 ChosenWorkload::ChosenWorkload(const WorkloadOptions& options)
-    : workload(sized_workload(options)),
+    : name(options.workload),
+      workload(sized_workload(options)),
       compute(open_compute(options.device)),
       batch(options.batch),
       seed(options.seed),
@@ -67,8 +79,33 @@ std::unique_ptr<WorkloadRun> ChosenWorkload::start(Fusion fusion) const {
   return run;
 }
 
+Stepper ChosenWorkload::stepper_for_checks(WorkloadRun& run) const {
+  // In a second step Adam has moments, and at this rate its update is large enough for an error to show.
+  run.run();
+  if (mode == Mode::kTraining) run.step().adam().set_schedule({.peak_rate = 0.1F});
+  return Stepper(run.program());
+}
+
+void ChosenWorkload::require_right_plugins() const {
+  const std::vector<KernelName>& suspects = plugin_kernels(*compute.device);
+  if (suspects.empty()) return;
+  const auto run = start(compute.fusion);
+  Stepper stepper = stepper_for_checks(*run);
+  std::set<CallText> checked;
+  for (std::size_t i = 0; i < run->program().steps().size(); ++i) {
+    const Step& step = run->program().steps()[i];
+    const CallText text = describe(*step.node);
+    const KernelName kernel{text.op, implementation_of(step.kernel)};
+    if (!std::ranges::contains(suspects, kernel) || !checked.insert(text).second) continue;
+    IsolatedCall call = stepper.isolate(i);
+    if (const Verdict verdict = CallCheck(call).judge(step.kernel); !verdict.passed())
+      throw Error("{}", complaint(kernel.name, text, verdict));
+  }
+}
+
 std::string ChosenWorkload::heading() const {
-  return fmt::format("{}{}, batch {} of {}, {}, on {}", workload.name,
+  const std::string network = workload.weights ? fmt::format(" ({})", workload.name) : "";
+  return fmt::format("{}{}{}, batch {} of {}, {}, on {}", name, network,
                      mode == Mode::kTraining ? "" : ", inference", batch, workload.size_text(),
                      name_of(compute.precision), compute.device->description());
 }

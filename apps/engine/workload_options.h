@@ -4,16 +4,17 @@
 #include <string>
 
 #include "apps/device_options.h"
+#include "diagnostics/profiling/isolated_call.h"
 #include "diagnostics/workloads.h"
 
 namespace gyrus {
 
 // What `bench` and `explain` share.
 struct WorkloadOptions {
-  std::string workload;
-  int batch = 0;       // 0: the workload's own for this device
-  std::string size;    // HxW or DxHxW; empty for the workload's own
-  bool infer = false;  // the forward pass alone
+  std::string workload;  // its name, or a model file or a run
+  int batch = 0;         // 0: the workload's own for this device
+  std::string size;      // HxW or DxHxW; empty for the workload's own
+  bool infer = false;    // the forward pass alone
   bool json = false;
   std::uint64_t seed = 0;
   DeviceOptions device;
@@ -26,12 +27,17 @@ struct ChosenWorkload {
   std::unique_ptr<WorkloadRun> plan(Fusion fusion) const;
   // Planned and filled. Refuses a step that does not fit in the device's memory.
   std::unique_ptr<WorkloadRun> start(Fusion fusion) const;
+  // Takes a first step of a run that has been started, so that every call meets data worth checking on.
+  Stepper stepper_for_checks(WorkloadRun& run) const;
+  // Checks each call that the step gives to a plugin's kernel, and throws if one is wrong.
+  void require_right_plugins() const;
   // "compact, batch 4 of 192x192, fp32, on ..."
   std::string heading() const;
 
   template <class Json>
   Json described() const {
-    return {{"workload", workload.name},
+    return {{"workload", name},
+            {"network", workload.name},
             {"device", compute.device->description()},
             {"precision", name_of(compute.precision)},
             {"mode", mode == Mode::kTraining ? "training" : "inference"},
@@ -41,6 +47,7 @@ struct ChosenWorkload {
             {"width", workload.width}};
   }
 
+  std::string name;  // as the user gave it
   Workload workload;
   Compute compute;
   int batch;

@@ -78,6 +78,14 @@ std::string run_cpu_kernel(Device& cpu, Call call) {
 
 }  // namespace
 
+std::string complaint(const std::string& kernel, const CallText& call, const Verdict& verdict) {
+  std::string fault =
+      fmt::format("its error is {:.1e}, and the limit is {:.0e}", verdict.error, verdict.limit);
+  if (!std::isfinite(verdict.error)) fault = "an output is NaN or infinite, or was never written";
+  if (verdict.strayed) fault = "it wrote outside its outputs";
+  return fmt::format("the kernel {} is wrong for {} on {}: {}", kernel, call.op, call.shapes, fault);
+}
+
 CallCheck::CallCheck(IsolatedCall& call) : call_(call) {
   compute_expected();
   // What a kernel leaves unwritten must not pass for a result.

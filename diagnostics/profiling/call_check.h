@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "diagnostics/profiling/isolated_call.h"
+#include "diagnostics/profiling/step_text.h"
 
 namespace gyrus {
 
@@ -16,6 +17,9 @@ struct Verdict {
 
   bool passed() const { return error < limit && !strayed; }
 };
+
+// A sentence on a kernel that did not pass.
+std::string complaint(const std::string& kernel, const CallText& call, const Verdict& verdict);
 
 // Compares kernels with a reference on one call: that of references.h, or else a kernel of the CPU. The
 // call's operands are left as they were found.

@@ -1,4 +1,6 @@
 #pragma once
 
 // Registers a kernel with the CPU back end.
+#include <gyrus/plugin.h>
+
 #include "kernels/cpu/cpu_device.h"
