@@ -58,7 +58,7 @@ std::set<std::string> implementations_of(const Device& device, const std::string
 
 Compute open_compute(const DeviceOptions& options) {
   Compute compute{open_device(options.device), DType::kF32, options.fuse ? Fusion::kOn : Fusion::kOff};
-  require_distinct_kernel_names(*compute.device);
+  vet_plugin_kernels(*compute.device);
   compute.device->configure(settings_for(*compute.device, options));
   compute.precision = precision_for(*compute.device, options.precision);
   return compute;

@@ -16,8 +16,7 @@ int run_bench(const BenchOptions& options) {
   }
   if (!options.op.empty()) return run_bench_op(options);
   const ChosenWorkload chosen(options);
-  chosen.require_right_plugins();
-  const auto run = chosen.start(chosen.compute.fusion);
+  const auto run = chosen.start_checked();
   const auto time_one = [&] {
     const Stopwatch clock;
     run->run();

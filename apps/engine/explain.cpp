@@ -49,7 +49,7 @@ struct Profile {
 };
 
 Profile measure(const ChosenWorkload& chosen, int steps) {
-  const auto run = chosen.start(chosen.compute.fusion);
+  const auto run = chosen.start_checked();
   Program& program = run->program();
   Profile profile{.roofline = measure_roofline(program.device(), chosen.compute.precision),
                   .arena_bytes = program.arena_bytes(),
@@ -178,7 +178,6 @@ int run_explain(const ExplainOptions& options) {
     fmt::print("{}", dot_graph(chosen.plan(chosen.compute.fusion)->program()));
     return 0;
   }
-  chosen.require_right_plugins();
   const Profile profile = measure(chosen, options.steps);
   options.json ? fmt::print("{}", json_text(to_json(chosen, profile))) : print_tables(chosen, profile);
   if (!options.trace.empty()) write_file(options.trace, json_text(trace_of(profile)));

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/log.h"
 #include "base/plugin_files.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cuda/context.h"
@@ -113,7 +114,9 @@ const std::vector<KernelName>& plugin_kernels(const Device& device) {
   return device.is_gpu() ? cuda_kernels : cpu_kernels;
 }
 
-void require_distinct_kernel_names(const Device& device) {
+void vet_plugin_kernels(const Device& device) {
+  if (plugin_kernels(device).empty() && cpu_kernels.size() + cuda_kernels.size() > 0)
+    warn("--plugin: its kernels will not run, since they need --device {}", device.is_gpu() ? "cpu" : "cuda");
   for (const KernelName& kernel : plugin_kernels(device)) {
     if (std::ranges::count(device.kernels(), kernel) > 1)
       throw InputError("--plugin: {} has two kernels named {}. Give yours another name", kernel.op,

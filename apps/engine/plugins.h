@@ -16,7 +16,7 @@ void load_plugins(const std::vector<std::string>& arguments);
 const std::vector<KernelName>& plugin_kernels(const Device& device);
 
 // Refuses a plugin's kernel that has the op and the name of another, since --kernel could not tell them
-// apart.
-void require_distinct_kernel_names(const Device& device);
+// apart. Warns if all the plugins' kernels are for the other kind of device.
+void vet_plugin_kernels(const Device& device);
 
 }  // namespace gyrus

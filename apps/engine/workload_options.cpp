@@ -86,10 +86,10 @@ Stepper ChosenWorkload::stepper_for_checks(WorkloadRun& run) const {
   return Stepper(run.program());
 }
 
-void ChosenWorkload::require_right_plugins() const {
+std::unique_ptr<WorkloadRun> ChosenWorkload::start_checked() const {
   const std::vector<KernelName>& suspects = plugin_kernels(*compute.device);
-  if (suspects.empty()) return;
-  const auto run = start(compute.fusion);
+  auto run = start(compute.fusion);
+  if (suspects.empty()) return run;
   Stepper stepper = stepper_for_checks(*run);
   std::set<CallText> checked;
   for (std::size_t i = 0; i < run->program().steps().size(); ++i) {
@@ -101,6 +101,8 @@ void ChosenWorkload::require_right_plugins() const {
     if (const Verdict verdict = CallCheck(call).judge(step.kernel); !verdict.passed())
       throw Error("{}", complaint(kernel.name, text, verdict));
   }
+  run->fill(seed);  // the checks have changed the weights
+  return run;
 }
 
 std::string ChosenWorkload::heading() const {

@@ -27,10 +27,10 @@ struct ChosenWorkload {
   std::unique_ptr<WorkloadRun> plan(Fusion fusion) const;
   // Planned and filled. Refuses a step that does not fit in the device's memory.
   std::unique_ptr<WorkloadRun> start(Fusion fusion) const;
+  // The step to time. Each call that it gives to a plugin's kernel is checked first, and a wrong one throws.
+  std::unique_ptr<WorkloadRun> start_checked() const;
   // Takes a first step of a run that has been started, so that every call meets data worth checking on.
   Stepper stepper_for_checks(WorkloadRun& run) const;
-  // Checks each call that the step gives to a plugin's kernel, and throws if one is wrong.
-  void require_right_plugins() const;
   // "compact, batch 4 of 192x192, fp32, on ..."
   std::string heading() const;
 

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "base/stopwatch.h"
+#include "kernels/cpu/cpu_device.h"
 #include "kernels/ops.h"
 #include "nn/transfer.h"
 
@@ -28,6 +29,25 @@ std::vector<double> time_runs(Device& device, const std::function<void()>& run, 
   return times;
 }
 
+// Those that may be the fastest for a call. A kernel on trial, whose priority is negative, is left out: it
+// may be wrong, or take minutes.
+std::vector<Kernel> proven_kernels(Device& device, const Call& call) {
+  if (device.is_gpu()) {
+    // Without --kernel, a GPU races the others by itself.
+    const DeviceSettings wishes = device.settings();
+    device.configure({});
+    const Kernel winner = device.prepare(call);
+    device.configure(wishes);
+    return {winner};
+  }
+  std::vector<Kernel> kernels = device.alternatives(call);
+  for (const cpu::Kernels::Entry& entry : cpu::Kernels::all()) {
+    if (entry.op == call.op && entry.priority < 0)
+      std::erase_if(kernels, [&](const Kernel& kernel) { return implementation_of(kernel) == entry.name; });
+  }
+  return kernels;
+}
+
 double peak_flops_per_s(Device& device, DType precision) {
   const int side = device.is_gpu() ? 8192 : 1024, rows = device.is_gpu() ? side : 3 * side;
   std::vector<Memory> memory;
@@ -44,7 +64,7 @@ double peak_flops_per_s(Device& device, DType precision) {
   Call call{
       op::Linear::kName, op::Linear{}, {random_matrix(rows), random_matrix(side)}, {random_matrix(rows)}};
   double least = INFINITY;
-  for (const Kernel& kernel : device.alternatives(call)) {
+  for (const Kernel& kernel : proven_kernels(device, call)) {
     const Memory workspace = device.allocate(kernel.workspace_bytes);
     call.workspace = workspace.get();
     least = std::min(least, std::ranges::min(time_runs(device, device.sequence({{kernel, call}}), 3, 0.1)));

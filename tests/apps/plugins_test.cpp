@@ -37,7 +37,8 @@ TEST_F(Plugins, AKernelIsCheckedAndRacedOnlyWhenItsFileIsNamed) {
   copy_plugin("my_kernel", "mine.so");
   EXPECT_THAT(says(kConvolution + " --plugin mine.so --plugin=./mine.so"),
               AllOf(ContainsRegex("mine [^\n]* ok"), ContainsRegex("onednn [^\n]* ok")));
-  EXPECT_THAT(says(kConvolution + " --plugin mine.so --precision bf16"), HasSubstr("mine was not checked"));
+  EXPECT_THAT(says("bench --op conv.fwd --shape 1,4,4,4,2 --filters 2,3,3,3 --plugin mine.so"),
+              HasSubstr("mine was not checked"));
   EXPECT_THAT(says("bench " + kStep + " --plugin mine.so --kernel conv.fwd=mine"),
               HasSubstr("conv.fwd=mine took 19 of the 19"));
 
