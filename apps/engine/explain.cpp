@@ -49,7 +49,7 @@ struct Profile {
 };
 
 Profile measure(const ChosenWorkload& chosen, int steps) {
-  const auto run = chosen.start(chosen.compute.fusion);
+  const auto run = chosen.start_checked();
   Program& program = run->program();
   Profile profile{.roofline = measure_roofline(program.device(), chosen.compute.precision),
                   .arena_bytes = program.arena_bytes(),
