@@ -107,7 +107,7 @@ OrderedJson describe_postprocessing(const Network& network) {
   return {{"peak_output", network.output_of(spec.task.targets[0])},
           {"least_peak_logit", spec.least_peak_logit},
           {"largest_doubtful_ml", kLargestDoubtfulMl},
-          {"smallest_lesion_mm3", std::min(spec.smallest_lesion_mm3, kSmallComponentMm3)}};
+          {"smallest_lesion_mm3", spec.smallest_lesion_mm3}};
 }
 
 }  // namespace
