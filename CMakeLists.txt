@@ -15,6 +15,11 @@ foreach(layer ${GYRUS_LAYERS} cluster apps benchmarks)
   add_subdirectory(${layer})
 endforeach()
 
+if(SKBUILD) # pip is building the Python package
+  add_subdirectory(python)
+  return()
+endif()
+
 include(cmake/Install.cmake)
 
 find_package(GTest QUIET)

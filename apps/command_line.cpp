@@ -1,14 +1,11 @@
 #include "apps/command_line.h"
 
-#include <omp.h>
-
 #include <algorithm>
 
 #include "apps/command.h"
-#include "apps/distributed.h"
 #include "base/json_file.h"
-#include "base/memory.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/device_choices.h"
 
 namespace gyrus {
 namespace {
@@ -122,12 +119,7 @@ bool CommandLine::parse(DeviceOptions& device, std::uint64_t& seed) {
     throw InputError("{}. See `{} --help`", error.what(), app_.get_name());
   }
   for (const auto& parse_value : parsers_) parse_value();
-  if (device.threads > 0) {
-    cpu::set_threads(device.threads);
-  } else if (const std::optional<int> quota = core_quota();
-             quota && std::getenv("OMP_NUM_THREADS") == nullptr) {
-    cpu::set_threads(fair_threads(omp_get_num_procs(), 1, quota, 1));
-  }
+  cpu::set_threads(thread_count(device.threads));
   return true;
 }
 

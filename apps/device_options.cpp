@@ -5,6 +5,7 @@
 #include "apps/distributed.h"
 #include "base/log.h"
 #include "data/tables/text.h"
+#include "kernels/device_choices.h"
 #include "kernels/open_device.h"
 
 namespace gyrus {
@@ -32,14 +33,6 @@ DeviceSettings settings_for(const Device& device, const DeviceOptions& options) 
     settings.chosen.push_back(choice);
   }
   return settings;
-}
-
-DType precision_for(const Device& device, const std::string& name) {
-  if (name == "auto") return device.default_precision();
-  if (name == "fp32") return DType::kF32;
-  if (name == "fp16" && !device.is_gpu())
-    throw InputError("--precision fp16 needs a GPU. On the CPU use bf16 or fp32, or leave the option out");
-  return name == "fp16" ? DType::kF16 : DType::kBF16;
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 #include <ctime>
 #include <initializer_list>
 
+#include "base/monitor.h"
+
 namespace gyrus {
 namespace {
 
@@ -54,10 +56,11 @@ InterruptionDeferral::~InterruptionDeferral() {
   if (--deferrals == 0 && waiting != 0 && std::uncaught_exceptions() == 0) end_by_signal(waiting);
 }
 
-int waiting_signal() { return waiting; }
+// A monitor's request counts as Ctrl-C, but for its own work alone.
+int waiting_signal() { return current_monitor().stop.stop_requested() ? SIGINT : waiting.load(); }
 
 void stop_if_interrupted() {
-  if (const int number = waiting; number != 0) throw Interrupted(number);
+  if (const int number = waiting_signal(); number != 0) throw Interrupted(number);
 }
 
 void end_by_signal(int number) {

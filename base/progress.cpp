@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/monitor.h"
 
 namespace gyrus {
 
@@ -19,11 +20,13 @@ Progress::~Progress() {
 }
 
 void Progress::update(std::int64_t done, std::int64_t total, std::string_view detail) {
+  total = std::max(total, done);
+  if (const auto& on_progress = current_monitor().on_progress) return on_progress(task_, done, total);
+
   const double now = clock_.seconds();
   if (done <= done_before_ || now - last_shown_ < (on_terminal_ ? 0.1 : 10.0)) return;
   last_shown_ = now;
 
-  total = std::max(total, done);
   const double rate = static_cast<double>(done - done_before_) / now;
   const auto left = static_cast<std::int64_t>(static_cast<double>(total - done) / rate);
   const std::string status = fmt::format("{}/{} {}, {:.1f}/s, {}:{:02} left{}{}", done, total, unit_, rate,

@@ -19,6 +19,8 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${GYRUS_WERROR})
 
 find_program(GYRUS_CCACHE ccache)
 if(GYRUS_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${GYRUS_CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${GYRUS_CCACHE})
+  # With these, ccache shares its results between checkouts and with the Python package's build, and a miss costs no
+  # extra pass of the preprocessor.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1 ${GYRUS_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()

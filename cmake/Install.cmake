@@ -17,24 +17,7 @@ install(FILES README.md CHANGELOG.md LICENSE THIRD_PARTY.md DESTINATION ${doc_di
 install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright) # where Debian looks for it
 install(DIRECTORY docs examples DESTINATION ${doc_dir})
 
-# The notices of the libraries whose headers are compiled in, as Debian ships them.
-foreach(package libcli11-dev nlohmann-json3-dev libfmt-dev libstb-dev libdnnl-dev)
-  file(REAL_PATH /usr/share/doc/${package}/copyright notice)
-  install(FILES ${notice} DESTINATION ${doc_dir}/third-party RENAME ${package} OPTIONAL)
-endforeach()
-install(FILES eval/reports/font/LICENSE DESTINATION ${doc_dir}/third-party RENAME dejavu-sans)
-if(TARGET gyrus_cuda)
-  get_target_property(cuda_headers deps::cuda_headers INTERFACE_INCLUDE_DIRECTORIES)
-  foreach(header cudnn_frontend.h nvtx3/nvToolsExt.h)
-    cmake_path(GET header STEM library)
-    find_file(${library}_HEADER ${header} HINTS ${cuda_headers} REQUIRED)
-    file(READ ${${library}_HEADER} text)
-    string(FIND "${text}" "*/" end_of_first_comment)
-    string(SUBSTRING "${text}" 0 ${end_of_first_comment} notice)
-    file(WRITE ${PROJECT_BINARY_DIR}/third-party/${library} "${notice}*/\n")
-    install(FILES ${PROJECT_BINARY_DIR}/third-party/${library} DESTINATION ${doc_dir}/third-party)
-  endforeach()
-endif()
+include(cmake/Notices.cmake)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 foreach(library ${GYRUS_LAYERS} all_kernels all_models apps program)

@@ -10,6 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/monitor.h"
+
 namespace gyrus {
 namespace {
 
@@ -71,7 +73,9 @@ void run_in_order(int count, int workers, int threads_each,
     return;
   }
   TaskQueue queue(count, kLeadPerWorker * workers);
+  const Monitor& monitor = current_monitor();
   const auto work = [&](const std::stop_token& stop) {
+    const MonitorScope scope(monitor);
     omp_set_num_threads(threads_each);
     while (const std::optional<int> i = queue.start(stop)) {
       Outcome outcome;

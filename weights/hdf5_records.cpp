@@ -122,6 +122,8 @@ class Sender {
 void send_records(const Path& path, std::span<const unsigned char> bytes, std::size_t max_bytes,
                   std::FILE* stream) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  unsigned plugins = 0;  // restored, since a host such as Python may share this copy of HDF5
+  H5PLget_loading_state(&plugins);
   H5PLset_loading_state(0);  // a file may not choose libraries to load
   Sender sender(stream, max_bytes);
   try {
@@ -130,6 +132,7 @@ void send_records(const Path& path, std::span<const unsigned char> bytes, std::s
   } catch (const Error& error) {
     sender.record(Record::kFailure, error.what());
   }
+  H5PLset_loading_state(plugins);
 }
 
 }  // namespace gyrus::hdf5

@@ -8,14 +8,13 @@
 #include "base/progress.h"
 #include "data/preparation/case_images.h"
 #include "eval/prediction/case_workers.h"
+#include "eval/prediction/output/output_labels.h"
 #include "eval/prediction/output/prediction_folder.h"
 #include "eval/reports/patient/page.h"
 #include "models/built_in.h"
 
 namespace gyrus {
 namespace {
-
-constexpr const char* kNoEnhancing = "enhancing tumour is left out, because the model has no T1ce";
 
 Dataset open_input(const PredictOptions& options, ChannelHints hints, std::vector<Case>& every_case,
                    Findings& findings) {
@@ -43,22 +42,11 @@ Dataset open_input(const PredictOptions& options, ChannelHints hints, std::vecto
   return data;
 }
 
-LabelScheme output_scheme(const PredictOptions& options, const Dataset& data, const ModelSpec& model) {
-  const LabelScheme& own = model.task.scheme;
-  if (options.labels) return *options.labels;
-  if (model.has_explicit_scheme || !data.scheme || data.scheme->is_tumour != own.is_tumour) return own;
-  if (!own.is_tumour) return names_of(data.scheme->regions) == names_of(own.regions) ? *data.scheme : own;
-  if (data.challenge != "paediatric") return *data.scheme;
-  // The two years have the same names and other values. Without masks, only the model can tell.
-  const LabelScheme since_2024 = find_edition("paediatric-2024").scheme();
-  return own == since_2024 ? since_2024 : edition_of(data).scheme();
-}
-
 PredictionFolder open_output(const PredictOptions& options, const Dataset& data, const Ensemble& ensemble,
                              DType precision) {
   const PredictionSettings& settings = options.settings;
   PredictionRecord record{
-      output_scheme(options, data, ensemble.principal()),
+      options.labels ? *options.labels : output_scheme(data, ensemble.principal()),
       {},
       fmt::format("{}, {}{}{}{}{}", ensemble.identity(), name_of(precision), settings.flips ? ", flips" : "",
                   settings.post_process ? "" : ", no post-processing",
@@ -66,12 +54,7 @@ PredictionFolder open_output(const PredictOptions& options, const Dataset& data,
                   options.grade.empty() ? "" : ", as " + options.grade)};
   if (options.raw.always_registers) record.model += ", registered";
   if (!options.raw.brain_masks.empty()) record.model += ", with given brain masks";
-  // A data set of plain outlines has no values for the inner regions.
-  for (const Region& region : record.scheme.regions) {
-    if (find_region(ensemble.regions(), region.name()) != nullptr) record.regions.push_back(region);
-  }
-  if (record.regions.empty())
-    throw InputError("{}: its labels have none of the model's regions", data.source.string());
+  record.regions = output_regions(data, record.scheme, ensemble.regions());
   for (const Case& scan_case : data.cases) record.cases.insert(scan_case.id);
   std::vector<MapKind> maps;
   if (settings.probabilities) maps.push_back(MapKind::kProbability);
@@ -128,7 +111,6 @@ void add_prediction(CaseResult& result, Prediction& prediction, const Ensemble& 
   };
   add(MapKind::kProbability, prediction.probabilities);
   add(MapKind::kUncertainty, prediction.uncertainties);
-  if (ensemble.leaves_out_enhancing()) result.notes.emplace_back(kNoEnhancing);
 }
 
 }  // namespace

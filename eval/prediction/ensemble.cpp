@@ -107,6 +107,12 @@ std::string Ensemble::identity() const {
   return text;
 }
 
+std::optional<Model> Ensemble::only_model() {
+  if (runs_.size() > 1 || runs_[0].size() > 1) return std::nullopt;
+  const std::lock_guard turn(device_mutex_);
+  return Model{runs_[0][0]->spec(), runs_[0][0]->store.save()};
+}
+
 std::vector<Ensemble::Member*> Ensemble::choose(const Case& scan_case) const {
   std::vector<Member*> chosen;
   for (const auto& run : runs_) {
@@ -197,6 +203,7 @@ Prediction Ensemble::predict(const Case& scan_case, const PredictionSettings& se
         removed.components == 1 ? "" : "s", smallest_mm3, removed.mm3 / 1000));
     schedule([id = scan_case.id, note = prediction.notes.back()] { inform("case {}: {}", id, note); });
   }
+  if (leaves_out_enhancing()) prediction.notes.emplace_back(kNoEnhancing);
   prediction.mask = realign(mask, grid);
   if (settings.probabilities) prediction.probabilities = mean.probabilities(prediction.regions);
   if (settings.uncertainty) prediction.uncertainties = mean.uncertainties(prediction.regions);

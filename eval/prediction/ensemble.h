@@ -14,6 +14,8 @@
 
 namespace gyrus {
 
+inline constexpr const char* kNoEnhancing = "enhancing tumour is left out, because the model has no T1ce";
+
 // One case's result, on the grid of its source image.
 struct Prediction {
   Scan scan;                                                // as the first model saw it
@@ -51,6 +53,8 @@ class Ensemble {
   ChannelHints channel_hints() const;
   // Differs whenever a weight does.
   std::string identity() const;
+  // With its weights in fp32. Nothing if there are several.
+  std::optional<Model> only_model();
 
   // Threads may call this side by side, and take turns on the device. Warnings go through `schedule`.
   // `visit` sees the images of the first model.
