@@ -16,9 +16,10 @@ Option: TypeAlias = StrPath | float | Sequence[StrPath | float] | None
 def as_words(options: dict[str, Option]) -> Iterator[tuple[str, str]]:
     """dry_run=True is --dry-run=True, and from_ is --from. A list repeats the option, and None leaves it out."""
     for name, given in options.items():
+        option = name.removesuffix("_").replace("_", "-")
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is not None:
-                yield name.rstrip("_").replace("_", "-"), os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+                yield option, os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
 def call(command: str, operands: list[StrPath], options: dict[str, Option], progress: Progress | None) -> None:
