@@ -31,7 +31,7 @@ def with_lesion(random: Generator, image: np.ndarray, brain: np.ndarray) -> np.n
 
 
 def texture(random: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    blobs = smooth_noise(random, shape, random.integers(8, 30)) + 0.4 * smooth_noise(random, shape, 45)
+    blobs = smooth_noise(random, shape, int(random.integers(8, 30))) + 0.4 * smooth_noise(random, shape, 45)
     return np.interp(blobs, np.linspace(-2, 2, 7), random.uniform(0, 1.8, 7))
 
 
