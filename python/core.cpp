@@ -22,7 +22,8 @@ using AffineArray = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
 
 // A file's name need not be UTF-8. Python keeps such bytes as it does in os.fsdecode.
 nb::str to_python(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
 }
 
 // The array takes the values over, without a copy. `order` is 'C' or 'F'.

@@ -14,7 +14,7 @@ using CommandOptions = std::vector<std::pair<std::string, std::string>>;
 
 // Reads the options, writes the files and prints the results just as the program does. Where that would exit
 // with status 2 this throws InputError, and for any other failure some other std::exception. It sets no
-// signal handler: see <gyrus/monitor.h> for how to stop it.
+// signal handler: see <gyrus/monitor.h> for how to stop it. Training on several processes needs the program.
 void call_command(const std::string& name, const std::vector<std::string>& operands,
                   const CommandOptions& options);
 

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import nibabel
+import numpy as np
 import pytest
 
 PROGRAM = Path(os.environ.get("GYRUS_PROGRAM", Path(__file__).parents[2] / "build/release/gyrus")).resolve()
@@ -23,6 +25,10 @@ def command_line():
 def phantom_data(command_line, tmp_path_factory):
     folder = tmp_path_factory.mktemp("phantoms") / "data"
     command_line("phantom", "--out", folder, "--cases", 3, "--size", 40, 48, 32)
+    # The built-in model works at 1 mm, so brains of half the width take an eighth of the time.
+    for file in folder.rglob("*.nii.gz"):
+        image = nibabel.load(file)
+        nibabel.Nifti1Image(np.asarray(image.dataobj), np.diag([0.5, 0.5, 0.5, 1]) @ image.affine).to_filename(file)
     return folder
 
 

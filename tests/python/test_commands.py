@@ -42,6 +42,7 @@ def test_ctrl_c_stops_training_and_the_same_call_ends_with_the_programs_weights(
         if task == "train":
             steps.append((done, total))
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         gyrus.train(phantom_data, out=tmp_path, progress=press_ctrl_c, **SMALL)

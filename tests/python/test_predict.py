@@ -177,7 +177,7 @@ def test_bad_paths_are_named(model, phantom_data, tmp_path):
     with pytest.raises(gyrus.InputError, match="absent-\udcff"):
         model.predict(tmp_path / os.fsdecode(b"absent-\xff"))
     (tmp_path / "model.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(range(256)) * 8)
-    with pytest.raises(gyrus.InputError, match="model.h5: is damaged"):
+    with pytest.raises(gyrus.InputError, match="model.h5: is cut short or damaged"):
         gyrus.Model(tmp_path)
 
 
