@@ -72,10 +72,13 @@ Shape ForwardPass::sample_shape(const ArrayView& images) const {
   const bool is_3d = architecture.input == InputForm::kPatches;
   const int channels = architecture.slices * network_.inputs();
   const std::vector<std::int64_t>& sides = images.shape;
-  if (sides.size() != (is_3d ? 5 : 4) || sides[1] != channels || !has_usable_size(images)) {
-    throw InputError("the images have the shape {}. This {} net takes (N, {}, {}H, W), with 1 to 2^31 values",
-                     shape_text(images), architecture.name, channels, is_3d ? "D, " : "");
+  if (sides.size() != (is_3d ? 5 : 4) || sides[1] != channels) {
+    throw InputError("the images have the shape {}. This {} net takes (N, {}, {}H, W)", shape_text(images),
+                     architecture.name, channels, is_3d ? "D, " : "");
   }
+  if (!has_usable_size(images))
+    throw InputError("the images have the shape {}. Give at least 1 and under 2^31 values",
+                     shape_text(images));
   const auto from_end = [&](int axis) { return static_cast<int>(sides[sides.size() - axis]); };
   const Shape shape{.n = 1, .h = from_end(2), .w = from_end(1), .c = channels, .d = is_3d ? from_end(3) : 1};
   // A 3D net's multiples depend on its plan, and it checks them itself.
