@@ -54,12 +54,12 @@ def test_it_leaves_the_process_as_it_was(phantom_data, tmp_path):
     )
 
 
-def test_ctrl_c_stops_a_prediction(tmp_path):
-    """Unless it does, this takes hours."""
+def test_ctrl_c_stops_the_network(tmp_path):
+    """Unless it does, the alarm ends the process long before these images are through."""
     run_python(
         tmp_path,
         "import gyrus, numpy, os, signal, threading",
-        "signal.alarm(120)",
+        "signal.alarm(60)",
         "signal.signal(signal.SIGINT, signal.default_int_handler)",
         "model = gyrus.Model()",
         "threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()",
