@@ -59,6 +59,13 @@ TEST_F(Commands, ADenseNetLearnsFromSliceLabels) {
   keep_slice_labels(3);
   run("train data --out run --slices slices.csv --slice-base 0 --holdout test.txt --steps 160");
   EXPECT_THAT(text_of("run/log.csv"), AllOf(HasSubstr("contours"), HasSubstr("self-training 3")));
+  // Each suggestion is a slice that the table calls tumour.
+  const Spreadsheet next = read_spreadsheet("run/next-contours.csv", {"case", "slice"});
+  ASSERT_FALSE(next.rows().empty());
+  for (const SheetRow& row : next.rows()) {
+    EXPECT_THAT(text_of("slices.csv"),
+                HasSubstr(fmt::format("{0},{1},{1}\n", next.cell(row, "case"), next.cell(row, "slice"))));
+  }
   run("predict data --model run --out masks --cases test.txt");
   run("evaluate masks data --out scores");
   EXPECT_GT(mean_dice("scores", "whole"), 0.8);
@@ -90,7 +97,7 @@ TEST_F(Commands, WeakNeedsContoursToValidateOn) {
 
 TEST_F(Commands, ThePapersSettingsAndEveryStudyCanBePlanned) {
   const Path configs = Path(GYRUS_SOURCE_DIR) / "configs";
-  for (const char* study : {"protocol", "contours", "sets", "no-classifier", "reversed", "baseline"}) {
+  for (const char* study : {"protocol", "contours", "sets", "no-classifier", "reversed", "baseline", "paper"}) {
     EXPECT_THAT(run(fmt::format("weak data --out run --dry-run --spacing 5 --folds 2 --config {} --study {}",
                                 (configs / "weak-paper.json").string(), study)),
                 HasSubstr("stopping rule"));

@@ -100,6 +100,13 @@ TEST_F(Frozen, AModelOfFormat2PredictsWhatItDidAndKnowsItsCases) {
   EXPECT_TRUE(read_prediction_record("masks")->seen.contains("a"));
 }
 
+TEST_F(Frozen, AUnet3dOfFormat2PredictsWhatItDid) {
+  unpack("format-2");
+  errors_of("gzip -d unet3d/model.h5.gz");
+  fs::copy("unet3d", ".", fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+  expect_the_same_prediction();
+}
+
 TEST_F(Frozen, ARunOfFormat2Resumes) {
   unpack("format-2");
   EXPECT_THAT(
