@@ -1,9 +1,8 @@
 #include "eval/prediction/forward_pass.h"
 
-#include <algorithm>
-#include <cmath>
 #include <optional>
 
+#include "base/finite.h"
 #include "base/interruption.h"
 #include "base/memory.h"
 #include "data/images/stored_rows.h"
@@ -104,7 +103,7 @@ FloatArray ForwardPass::operator()(const ArrayView& images) {
   for (std::int64_t sample = 0; sample < samples; ++sample) {
     stop_if_interrupted();
     const std::vector<float> image = channels_last(images, sample, shape);
-    if (!std::ranges::all_of(image, [](float value) { return std::isfinite(value); }))
+    if (!all_finite(image))
       throw InputError("image {} has values that are NaN or infinite. Replace them with 0", sample);
     plan_->program->write(plan_->image, image);
     plan_->program->run();
