@@ -79,7 +79,7 @@ class SyntheticBrain {
     return signal;
   }
 
-  // Paints the tumour over `signal`, and returns its LabelBit flags.
+  // Paints the tumour over `signal`, and returns its TumourBit flags.
   std::uint8_t add_tumour(const Point& p, float outline, Signal& signal) const {
     const float depth = tumour_.depth(p);
     if (depth > 1.6F) return 0;

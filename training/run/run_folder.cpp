@@ -119,7 +119,7 @@ EarlierRun read_earlier_run(const ExperimentOptions& options, ProcessGroup& grou
     if (config.at("settings").get<std::map<std::string, std::string>>() != options.recorded &&
         !find_file(options.out, is_saved_work))
       return;
-    // Before 0.2.0 the arithmetic was not noted.
+    // A config.json without "arithmetic" is of a run in fp32.
     const auto calls = config.value("arithmetic", std::vector<std::string>());
     earlier = {config.at("format") == 1, "fp32",
                find_file(options.out, is_saved_work)
