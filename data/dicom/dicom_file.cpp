@@ -8,7 +8,6 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
-#include <cstring>
 
 #include "data/dicom/elements.h"
 #include "data/tables/text.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <set>
 
 #include "data/images/formats.h"
 #include "data/layouts/case_names.h"

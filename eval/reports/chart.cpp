@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
-#include <span>
 
 #include "base/error.h"
 #include "base/random.h"
