@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 4.4)
-project(gyrus VERSION 0.2.0 LANGUAGES C CXX)
+project(gyrus VERSION 0.3.0 LANGUAGES C CXX)
 
 option(GYRUS_CUDA "Build the CUDA back end where a toolkit and cuDNN are found" ON)
 option(GYRUS_TESTS "Build the tests where GoogleTest is found" ON)

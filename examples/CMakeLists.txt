@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 4.4)
 project(gyrus_examples CXX)
 
-find_package(gyrus 0.2 REQUIRED)
+find_package(gyrus 0.3 REQUIRED)
 
 add_executable(small_network small_network.cpp)
 target_link_libraries(small_network PRIVATE gyrus::optim)

@@ -34,9 +34,8 @@ class CrossValidation : public Protocol {
 
     // A short trial will do, since each fold then keeps to its time by the clock.
     const Pace pace = experiment_.measure_pace(2);
-    double scans = job.closing_scans() + static_cast<double>(job.scores_start ? job.test.size() : 0);
-    if (has_weak_labels(examples))
-      scans += self_training_scans(examples, Network(job.start.spec)) + static_cast<double>(examples.size());
+    double scans = job.closing_scans(cohort_) + static_cast<double>(job.scores_start ? job.test.size() : 0);
+    if (has_weak_labels(examples)) scans += self_training_scans(examples, Network(job.start.spec));
     return steps_within(experiment_.seconds_for_a_fold(), scans, pace);
   }
 

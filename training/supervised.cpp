@@ -205,7 +205,8 @@ double CaseDice::mean() const {
   return total / static_cast<double>(dice.size());
 }
 
-double TrainingJob::closing_scans() const {
+double TrainingJob::closing_scans(const Cohort& cohort) const {
+  if (has_weak_labels(cohort.examples(train))) return static_cast<double>(test.size() + train.size());
   const bool is_calibrated = start.spec.task.preprocessing.is_of_brains();
   return static_cast<double>(test.size() + (is_calibrated ? std::min(train.size(), kCalibrationCases) : 0));
 }
@@ -228,7 +229,7 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   if (experiment.is_finished(job.folder, has_scores)) return;
   job.start = experiment.having_seen(std::move(job.start), job.train);
   const auto budget = job.folds_left > 0
-                          ? experiment.budget_for_a_fold(job.folds_left, job.steps, job.closing_scans())
+                          ? experiment.budget_for_a_fold(job.folds_left, job.steps, job.closing_scans(cohort))
                           : std::nullopt;
   const bool leads = experiment.group.leads();
   Trainer trainer(job.start, experiment.compute, experiment.recipe);

@@ -32,7 +32,7 @@ struct TrainingJob {
   int folds_left = 0;  // this one included; if set, the job keeps to its share of --minutes by the clock
 
   // The scans that it segments once it has trained.
-  double closing_scans() const;
+  double closing_scans(const Cohort& cohort) const;
 
   // Makes it a model of one grade, trained and tested on that grade's cases.
   void keep_grade(const Cohort& cohort, Grade grade);

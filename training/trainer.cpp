@@ -80,7 +80,8 @@ Stage Trainer::pixel_stage(std::span<const Example> examples, const Sampling& sa
   recipe.seed += static_cast<std::uint64_t>(sampling.round) << 32;
   recipe.augmentation = sampling.augmentation.value_or(recipe.augmentation);
   PoolPair pools = pixel_pools(examples, recipe.seed);
-  if (!sampling.focus.empty())
+  // A net that sees whole slices has no use for places within them.
+  if (!sampling.focus.empty() && network_.architecture().input != InputForm::kResizedSlices)
     pools.other.anchors.append_range(pixel_pools(sampling.focus, recipe.seed).other.anchors);
   return {*compute_.device,      network_,          recipe, examples, std::move(pools), pixel_loss(),
           Stage::Use::kTraining, sampling.placement};

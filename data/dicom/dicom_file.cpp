@@ -28,7 +28,7 @@ constexpr Tag kSpacingBetweenSlices = 0x00180088, kProtocolName = 0x00181030;
 constexpr Tag kInversionTimes = 0x00189079, kEffectiveEchoTime = 0x00189082;
 constexpr Tag kStudyInstanceUid = 0x0020000D, kSeriesInstanceUid = 0x0020000E, kSeriesNumber = 0x00200011;
 constexpr Tag kInstanceNumber = 0x00200013, kImagePosition = 0x00200032, kImageOrientation = 0x00200037;
-constexpr Tag kFrameOfReferenceUid = 0x00200052, kImagesInAcquisition = 0x00201002;
+constexpr Tag kImagesInAcquisition = 0x00201002;
 constexpr Tag kSamplesPerPixel = 0x00280002, kNumberOfFrames = 0x00280008, kRows = 0x00280010;
 constexpr Tag kColumns = 0x00280011, kPixelSpacing = 0x00280030;
 
@@ -122,7 +122,6 @@ DicomTags tags_of(const Values& values) {
                                           keyword(values.text(kPatientName))),
       .study_uid = values.text(kStudyInstanceUid),
       .series_uid = values.text(kSeriesInstanceUid),
-      .frame_of_reference = values.text(kFrameOfReferenceUid),
       .date = format_date(values.text(kStudyDate)),
       .series_number = values.integer(kSeriesNumber),
       .description = values.text(kSeriesDescription),

@@ -15,7 +15,7 @@ namespace gyrus {
 
 struct DicomTags {
   std::size_t patient = 0;  // a hash of the name and number, which are not kept
-  std::string study_uid, series_uid, frame_of_reference;
+  std::string study_uid, series_uid;
   std::string date;  // the study's, as 2024-01-10
   int series_number = 0;
 

@@ -127,6 +127,7 @@ SharedArray<T> Scan::keep(std::vector<T> values) const {
   return file.map().part<T>(0, values.size());
 }
 
+template SharedArray<std::int16_t> Scan::keep(std::vector<std::int16_t>) const;
 template SharedArray<std::uint8_t> Scan::keep(std::vector<std::uint8_t>) const;
 
 NiftiHeader Scan::output_header() const { return header_like(source_file, source); }

@@ -96,9 +96,9 @@ int crops_per_example(std::size_t examples, int most) {
 }
 
 // Takes the anchors of the chosen examples, and `share` of the pool's places, into a pool of their own.
-Pool split_off(Pool& pool, int share, const std::vector<bool>& is_chosen) {
+Pool split_off(Pool& pool, int share, std::span<const Example> examples, bool (*is_chosen)(const Example&)) {
   Pool chosen;
-  const auto moves = [&](const op::Anchor& anchor) { return is_chosen[anchor.volume]; };
+  const auto moves = [&](const op::Anchor& anchor) { return is_chosen(examples[anchor.volume]); };
   const auto count = std::ranges::count_if(pool.anchors, moves);
   share = std::min(share, pool.share - 1);
   if (share <= 0 || count == 0 || count == std::ssize(pool.anchors)) return chosen;
@@ -109,10 +109,16 @@ Pool split_off(Pool& pool, int share, const std::vector<bool>& is_chosen) {
   return chosen;
 }
 
-// Of `places`, the share that the chosen examples have among all, and at least one.
-int places_for(const std::vector<bool>& is_chosen, int places) {
-  const double share = static_cast<double>(std::ranges::count(is_chosen, true)) / std::ssize(is_chosen);
-  return std::max(static_cast<int>(std::lround(places * share)), 1);
+bool is_fully_drawn(const Example& example) {
+  return !std::ranges::contains(example.slices, SliceLabel::kTumour);
+}
+
+bool has_model_labels(const Example& example) {
+  for (int z = 0; z < std::ssize(example.slices); ++z) {
+    if (example.slices[z] == SliceLabel::kTumour && foreground().count(example.slice_labels(z)) > 0)
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -227,18 +233,20 @@ std::vector<Pool> share_batch(PoolPair pools, int batch, std::span<const Example
   pools.other.share = batch - pools.foreground.share;
 
   std::vector<Pool> shared{std::move(pools.foreground), std::move(pools.other)};
-  std::vector<bool> is_low_grade, is_fully_drawn;
-  for (const Example& example : examples) {
-    is_low_grade.push_back(example.grade == Grade::kLow);
-    is_fully_drawn.push_back(!std::ranges::contains(example.slices, SliceLabel::kTumour));
-  }
   if (mix_grades && batch >= 4) {
-    const int low = std::min(places_for(is_low_grade, batch), batch - 1);
-    shared.push_back(split_off(shared[0], divide_up(low, 2), is_low_grade));
-    shared.push_back(split_off(shared[1], low - shared[2].share, is_low_grade));
-  } else {
-    // Only real contours show a tumour's parts, and a batch without any would teach that there are none.
-    shared.push_back(split_off(shared[0], places_for(is_fully_drawn, shared[0].share), is_fully_drawn));
+    const auto is_low = [](const Example& example) { return example.grade == Grade::kLow; };
+    const double low_share =
+        static_cast<double>(std::ranges::count_if(examples, is_low)) / std::ssize(examples);
+    const int low = std::clamp(static_cast<int>(std::lround(batch * low_share)), 1, batch - 1);
+    shared.push_back(split_off(shared[0], divide_up(low, 2), examples, is_low));
+    shared.push_back(split_off(shared[1], low - shared[2].share, examples, is_low));
+  } else if (std::ranges::any_of(examples, has_model_labels)) {
+    // Only real contours are sure of a tumour's parts, so every batch has one.
+    const auto drawn = std::ranges::count_if(
+        shared[0].anchors, [&](const op::Anchor& anchor) { return is_fully_drawn(examples[anchor.volume]); });
+    const auto places = std::max<std::ptrdiff_t>(
+        shared[0].share * drawn / std::max<std::ptrdiff_t>(std::ssize(shared[0].anchors), 1), 1);
+    shared.push_back(split_off(shared[0], static_cast<int>(places), examples, is_fully_drawn));
   }
   std::erase_if(shared, [](const Pool& pool) { return pool.share == 0; });
   return shared;

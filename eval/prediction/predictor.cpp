@@ -153,12 +153,16 @@ Segmentation Predictor::predict_arrays(const std::map<std::string, ArrayView>& i
 }
 
 Segmentation Predictor::predict(const std::filesystem::path& case_folder) const {
-  const Dataset data = open_dataset(case_folder, state_->ensemble.channel_hints());
+  Findings findings;
+  const Dataset data = open_dataset(case_folder, findings, state_->ensemble.channel_hints());
+  findings.raise();
   if (data.cases.size() != 1) {
     throw InputError("{}: holds {} cases. Name the folder of one, or call predict_all", case_folder.string(),
                      data.cases.size());
   }
-  return std::move(state_->predict(data).begin()->second);
+  Segmentation result = std::move(state_->predict(data).begin()->second);
+  result.notes.insert_range(result.notes.begin(), findings.warnings);
+  return result;
 }
 
 std::map<std::string, Segmentation> Predictor::predict_all(const std::filesystem::path& data) const {

@@ -6,6 +6,6 @@
 namespace gyrus {
 
 // Classes change from version to version, so Gyrus looks for this text in a file before it loads it.
-[[gnu::used]] inline constexpr char kPluginStamp[] = "<plugin for gyrus 0.2.0>";
+[[gnu::used]] inline constexpr char kPluginStamp[] = "<plugin for gyrus 0.3.0>";
 
 }  // namespace gyrus

@@ -41,7 +41,7 @@ def run(work: Callable[[Monitor], T], progress: Progress | None = None) -> T:
             event()
 
     # On a terminal the C++ side writes for itself, and draws a progress bar.
-    monitor = Monitor(None if sys.stderr.isatty() else on_line, None if progress is None else on_progress)
+    monitor = Monitor(None if sys.stderr is None or sys.stderr.isatty() else on_line, None if progress is None else on_progress)
     worker = Thread(target=attempt, name="gyrus", daemon=False)
     try:
         worker.start()

@@ -148,6 +148,14 @@ def test_metadata_of_the_built_in_model(exported):
     }
 
 
+def test_metadata_keeps_its_released_format(tmp_path):
+    frozen = ROOT / "tests/apps/format-2/unet3d"
+    (tmp_path / "model.h5").write_bytes(gzip.decompress((frozen / "model.h5.gz").read_bytes()))
+    run(PROGRAM, "export", tmp_path / "model.h5", "--out", tmp_path / "model.onnx")
+    metadata = {entry.key: json.loads(entry.value) for entry in onnx.load(tmp_path / "model.onnx").metadata_props}
+    assert metadata == json.loads((frozen / "expected/onnx-metadata.json").read_text())
+
+
 def assert_example_gives_the_mask(model, onnx_file, case, folder, *options):
     # Loose files have no layout whose label values predict would prefer to the model's.
     images = [f"--{name}={file}" for name in ("flair", "t1", "t1ce", "t2") for file in case.glob(f"*_{name}.nii.gz")]

@@ -102,7 +102,7 @@ TEST_F(Phantoms, ModelLabelsBeatAPoorModelAndKeepWhatIsKnown) {
       marked[i] = logits[i] > 0 ? kWhole : 0;
     }
     const Labelling before = example.labels;
-    add_model_labels(example, {logits, std::vector(logits.size(), kAnyForeground)}, false);
+    add_model_labels(example, {logits, std::vector(logits.size(), kAnyForeground)}, {.stands_out = true});
     for (std::size_t i = 0; i < truth.size(); ++i)
       ASSERT_TRUE((before[i] & kUnlabelled) != 0 || before[i] == example.labels[i]);
     of_model += count_overlap(truth, marked, whole_tumour());

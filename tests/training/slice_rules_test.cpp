@@ -20,13 +20,15 @@ struct Cube {
   int side;
 };
 constexpr Cube kTumour{{2, 2, 4}, 8}, kBeside{{16, 16, 6}, 4}, kAbove{{16, 16, 18}, 3};
+constexpr OutlineRules kGliomas{.stands_out = true, .is_main_pieces = true};
 
 template <class T>
 std::vector<T> paint(T outside, T inside, std::initializer_list<Cube> cubes) {
   std::vector<T> values(kGrid.voxel_count(), outside);
   for (const auto& [corner, side] : cubes) {
     for (int i = 0; i < side * side * side; ++i)
-      values[kGrid.offset(corner[0] + i % side, corner[1] + i / side % side, corner[2] + i / side / side)] = inside;
+      values[kGrid.offset(corner[0] + i % side, corner[1] + i / side % side, corner[2] + i / side / side)] =
+          inside;
   }
   return values;
 }
@@ -77,12 +79,20 @@ TEST(ModelLabels, TurnStrayMarksIntoBackgroundToLearnFrom) {
   const Scan scan = undrawn_scan({kTumour, kBeside}, {kTumour});
   const ModelMarks marks = marks_on({kTumour, kBeside, kAbove});
   Example example(scan, Grade::kUnknown), with_several = example;
-  add_model_labels(example, marks, true);
-  add_model_labels(with_several, marks, false);
+  add_model_labels(example, marks, kGliomas);
+  add_model_labels(with_several, marks, {.stands_out = true});
   EXPECT_TRUE(is_foreground(example.labels[kGrid.offset(5, 5, 7)]));
   EXPECT_EQ(example.labels[kGrid.offset(17, 17, 7)], kInside);
   EXPECT_TRUE(is_foreground(with_several.labels[kGrid.offset(17, 17, 7)]));
   EXPECT_EQ(false_marks(example, marks).labels.to_vector(), paint(kUnlabelled, kInside, {kBeside, kAbove}));
+}
+
+TEST(ModelLabels, LeaveOutAnOrganThatOnlyLooksAlike) {
+  const Cube twin{{12, 12, 4}, 8};
+  const Scan scan = undrawn_scan({kTumour, twin}, {kTumour});
+  Example example(scan, Grade::kUnknown);
+  add_model_labels(example, marks_on({kTumour}), {});
+  EXPECT_EQ(example.labels.to_vector(), paint<std::uint8_t>(kInside, kInside | kAnyForeground, {kTumour}));
 }
 
 TEST(ModelMarks, NameAPartOnlyWhereTheModelIsSure) {
@@ -98,10 +108,10 @@ TEST(NextContours, PutsTheCaseThatTheModelGetsWrongFirst) {
   Scan scan = undrawn_scan({kTumour}, {kTumour});
   scan.source.to_world = Affine::scaling({1, 1, -1}, {0, 0, kSide - 1});  // its file runs from head to foot
   NextContours list;
-  for (const auto& [id, marks] : {std::pair("easy", marks_on({kTumour})),
-                                  std::pair("hard", marks_on({kTumour, {{14, 14, 11}, 5}}))}) {
+  for (const auto& [id, marks] :
+       {std::pair("easy", marks_on({kTumour})), std::pair("hard", marks_on({kTumour, {{14, 14, 11}, 5}}))}) {
     Example example(scan, Grade::kUnknown);
-    add_model_labels(example, marks, true);
+    add_model_labels(example, marks, kGliomas);
     list.add(id, example, marks.logits);
   }
   // Of the tumour slices, the stray mark lies on z = 11 alone. That is the file's thirteenth.
@@ -111,7 +121,7 @@ TEST(NextContours, PutsTheCaseThatTheModelGetsWrongFirst) {
 TEST(FalsePieces, AreRemovedUnlessThatWouldLoseRealOnes) {
   const auto limit_for = [](std::initializer_list<Cube> tumours) {
     const Scan scan = undrawn_scan({}, tumours);
-    FalsePieces pieces;
+    FalsePieces pieces({});
     pieces.add({scan, Grade::kUnknown}, mask_of({kTumour, kAbove}));
     return pieces.best_limit_mm3();
   };

@@ -36,7 +36,7 @@ class GradeProtocol : public Protocol {
     if (budget.steps > 0) return budget.steps;
     if (budget.minutes == 0)
       return steps_for_passes(budget.passes, experiment_.recipe, cohort_.examples(split.train));
-    const double scans = job_for(cohort_.folds[0], GradeArm::kBaseline).closing_scans() +
+    const double scans = job_for(cohort_.folds[0], GradeArm::kBaseline).closing_scans(cohort_) +
                          static_cast<double>(split.test.size()) * (curve_points_ - 1) / 3;
     const Pace pace = experiment_.measure_pace();
     return steps_within(experiment_.seconds_for_a_fold() / kWholeArms, scans, pace);

@@ -9,9 +9,17 @@ namespace gyrus {
 namespace {
 
 constexpr int kCostOfAMiss = 4;  // a tumour slice left unmarked, against a clear slice marked
-constexpr double kLargestLimitMm3 = 20'000;
 
 }  // namespace
+
+FalsePieces::FalsePieces(std::span<const Example> examples) {
+  for (const Example& example : examples) {
+    if (!std::ranges::all_of(example.slices, voxels_known)) continue;
+    for (const double mm3 : lesion_volumes_mm3(example.labels, example.scan->grid())) {
+      if (mm3 >= kSmallComponentMm3) largest_mm3_ = std::min(largest_mm3_, mm3 / 2);
+    }
+  }
+}
 
 void FalsePieces::add(const Example& example, LabelView predicted) {
   const RunMask mask(predicted, example.scan->size, foreground());
@@ -30,7 +38,7 @@ void FalsePieces::add(const Example& example, LabelView predicted) {
   }
   for (int piece = 0; piece < std::ssize(gains); ++piece) {
     const double mm3 = static_cast<double>(pieces.voxels[piece]) * example.scan->grid().voxel_mm3();
-    if (piece != largest && mm3 < kLargestLimitMm3) pieces_.push_back({mm3, gains[piece]});
+    if (piece != largest && mm3 < largest_mm3_) pieces_.push_back({mm3, gains[piece]});
   }
 }
 

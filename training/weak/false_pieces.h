@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "data/sampling/resident.h"
@@ -10,6 +11,9 @@ namespace gyrus {
 // large those get, and so what post-processing should remove.
 class FalsePieces {
  public:
+  // The limit stays well under every lesion of the examples that are fully drawn.
+  explicit FalsePieces(std::span<const Example> examples);
+
   // Judges each piece of the predicted labels but the largest, which post-processing always keeps.
   void add(const Example& example, LabelView predicted);
 
@@ -22,6 +26,7 @@ class FalsePieces {
     int gain;  // from removing it, in slices
   };
   std::vector<Piece> pieces_;
+  double largest_mm3_ = 20'000;
 };
 
 }  // namespace gyrus

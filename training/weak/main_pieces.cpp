@@ -11,9 +11,20 @@ namespace {
 constexpr double kLeastNewSlices = 0.3;  // of a piece's own
 constexpr double kLeastSize = 0.02;      // of the largest piece's
 constexpr double kLeastSpared = 0.9;     // of the contours' voxels
+constexpr double kLeastSparedLesions = 0.7;
 
 struct SliceRange {
   int first = -1, count = 0;
+};
+
+struct Extent {
+  double voxels = 0, lesions = 0;  // specks are no lesions
+
+  void add(LabelView labels, const Scan& scan) {
+    voxels += static_cast<double>(foreground().count(labels));
+    for (const double mm3 : lesion_volumes_mm3(labels, scan.grid()))
+      lesions += mm3 >= kSmallComponentMm3 ? 1 : 0;
+  }
 };
 
 std::vector<bool> choose_pieces(const RunMask& mask, const Components& pieces) {
@@ -56,15 +67,16 @@ void keep_main_pieces(std::span<std::uint8_t> labels, const Index3& size) {
 }
 
 bool contours_are_main_pieces(std::span<const Example> examples) {
-  double drawn = 0, spared = 0;
+  Extent drawn, spared;
   for (const Example& example : examples) {
     if (!std::ranges::contains(example.slices, SliceLabel::kDrawn)) continue;
     std::vector<std::uint8_t> labels = example.labels.to_vector();
-    drawn += static_cast<double>(foreground().count(labels));
+    drawn.add(labels, *example.scan);
     keep_main_pieces(labels, example.scan->size);
-    spared += static_cast<double>(foreground().count(labels));
+    spared.add(labels, *example.scan);
   }
-  return drawn > 0 && spared >= kLeastSpared * drawn;
+  return drawn.voxels > 0 && spared.voxels >= kLeastSpared * drawn.voxels &&
+         spared.lesions >= kLeastSparedLesions * drawn.lesions;
 }
 
 }  // namespace gyrus

@@ -85,17 +85,22 @@ std::vector<float> tumour_scores(const Example& example, std::span<const float> 
 
 }  // namespace
 
-void add_model_labels(Example& example, const ModelMarks& marks, bool keeps_main_pieces) {
-  const std::span<const float> logits = marks.logits;
+OutlineRules outline_rules(const Task& task, std::span<const Example> examples) {
+  return {.stands_out = task.preprocessing.is_of_brains(),
+          .is_main_pieces = contours_are_main_pieces(examples)};
+}
+
+void add_model_labels(Example& example, const ModelMarks& marks, OutlineRules rules) {
   const Scan& scan = *example.scan;
-  const float threshold = marking_threshold(example, logits);
-  Outline outline = outline_from(example, logits, threshold);
-  std::vector<float> scores;
-  if (keeps_main_pieces) keep_main_pieces(outline, scan.size);
-  for (int refinement = 0; refinement < kRefinements; ++refinement) {
-    scores = tumour_scores(example, logits, threshold, outline);
+  const float threshold = marking_threshold(example, marks.logits);
+  std::vector<float> scores = marks.logits;
+  for (float& score : scores) score -= threshold;
+  Outline outline = outline_from(example, scores, 0);
+  if (rules.is_main_pieces) keep_main_pieces(outline, scan.size);
+  for (int refinement = 0; refinement < kRefinements && rules.stands_out; ++refinement) {
+    scores = tumour_scores(example, marks.logits, threshold, outline);
     outline = outline_from(example, scores, 0);
-    if (!keeps_main_pieces) continue;
+    if (!rules.is_main_pieces) continue;
     // Smoothing cuts the thin bridges by which a false mark may hang on the tumour.
     outline = outline_from(example, blurred(as_shares(outline), scan), 0.5F);
     keep_main_pieces(outline, scan.size);

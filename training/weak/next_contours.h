@@ -9,8 +9,6 @@
 
 namespace gyrus {
 
-inline constexpr const char* kNextContoursFile = "next-contours.csv";
-
 // Ranks the slices that are most worth drawing next. A case's uncertainty is
 //
 //   sum over its undrawn tumour slices of |p - outline|, divided by the outline's volume

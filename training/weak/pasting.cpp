@@ -78,8 +78,8 @@ Scan paste(const Example& host, const Example& donor, Random random) {
     labels[i] = share == 1 || are_both_clear ? donor.labels[j] : kInside | kUnlabelled;
     if (is_foreground(labels[i]) && copy.slices[z] == SliceLabel::kClear) copy.slices[z] = SliceLabel::kDrawn;
   }
-  copy.voxels = std::move(voxels);
-  copy.labels = std::move(labels);
+  copy.voxels = into.keep(std::move(voxels));
+  copy.labels = into.keep(std::move(labels));
   return copy;
 }
 

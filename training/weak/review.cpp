@@ -4,7 +4,6 @@
 
 #include "base/progress.h"
 #include "training/weak/false_pieces.h"
-#include "training/weak/main_pieces.h"
 #include "training/weak/model_labels.h"
 
 namespace gyrus {
@@ -12,20 +11,20 @@ namespace gyrus {
 Review review_cases(Trainer& trainer, const Cohort& cohort, const CaseIndices& cases) {
   const ModelSpec& spec = trainer.network().spec();
   const std::vector<Example> examples = cohort.examples(cases);
-  const bool keeps_main_pieces = contours_are_main_pieces(examples);
+  const OutlineRules rules = outline_rules(spec.task, examples);
   Review review;
-  FalsePieces false_pieces;
+  FalsePieces false_pieces(examples);
   Progress progress("reviewing", "cases");
   for (std::size_t i = 0; i < examples.size(); ++i) {
     Example example = examples[i];
     Logits logits = trainer.segmenter()(*example.scan, example.grade);
-    if (keeps_main_pieces) false_pieces.add(example, to_labels(*example.scan, logits, spec));
+    if (rules.is_main_pieces) false_pieces.add(example, to_labels(*example.scan, logits, spec));
     const ModelMarks marks = read_marks(spec.task, std::move(logits.values));
     const bool is_undrawn = std::ranges::contains(example.slices, SliceLabel::kTumour);
     if (is_undrawn || std::ranges::contains(example.slices, SliceLabel::kDrawn))
       review.peak_logits.push_back(std::ranges::max(marks.logits));
     if (is_undrawn) {
-      add_model_labels(example, marks, keeps_main_pieces);
+      add_model_labels(example, marks, rules);
       review.next_contours.add(cohort.data.cases[cases[i]].id, example, marks.logits);
     }
     progress.update(static_cast<int>(i) + 1, std::ssize(examples));

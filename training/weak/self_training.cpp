@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/progress.h"
-#include "training/weak/main_pieces.h"
 #include "training/weak/model_labels.h"
 #include "training/weak/pasting.h"
 
@@ -22,6 +21,7 @@ bool any_has_slice(std::span<const Example> examples, SliceLabel label) {
 // augmented more strongly. A pasted tumour has no grade.
 void learn_from_contours(Trainer& trainer, std::vector<Example> examples, int steps,
                          TrainingRun& training_run) {
+  if (training_run.skip_phase(trainer.store())) return;
   const ModelSpec& spec = trainer.network().spec();
   op::Augmentation augmentation = trainer.recipe().augmentation;
   std::vector<Scan> copies;
@@ -53,7 +53,8 @@ double self_training_scans(std::span<const Example> examples, const Network& net
 }
 
 void self_train(Trainer& trainer, std::span<const Example> examples, int steps, TrainingRun& training_run) {
-  const bool keeps_main_pieces = contours_are_main_pieces(examples);
+  const Task& task = trainer.network().spec().task;
+  const OutlineRules rules = outline_rules(task, examples);
   for (int round = 1; round <= kSelfTrainingRounds; ++round) {
     if (training_run.skip_phase(trainer.store())) continue;
     std::vector<Example> labelled(examples.begin(), examples.end()), mistakes = labelled;
@@ -61,8 +62,8 @@ void self_train(Trainer& trainer, std::span<const Example> examples, int steps, 
     for (std::size_t i = 0; i < labelled.size(); ++i) {
       if (Example& example = labelled[i]; has_slice(example, SliceLabel::kTumour)) {
         Logits logits = trainer.segmenter()(*example.scan, example.grade, {.all_planes = false});
-        const ModelMarks marks = read_marks(trainer.network().spec().task, std::move(logits.values));
-        add_model_labels(example, marks, keeps_main_pieces);
+        const ModelMarks marks = read_marks(task, std::move(logits.values));
+        add_model_labels(example, marks, rules);
         mistakes[i] = false_marks(example, marks);
       }
       progress.update(static_cast<int>(i) + 1, std::ssize(labelled));
