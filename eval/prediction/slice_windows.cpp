@@ -30,8 +30,9 @@ Extent frame_of(int voxels, int multiple) {
 
 // `labels` has the bits of all the voxels at each place along one axis.
 Extent extent_inside(std::span<const std::uint8_t> labels, int multiple) {
-  const auto first = static_cast<int>(std::find_if(labels.begin(), labels.end(), is_inside) - labels.begin());
-  const auto end = static_cast<int>(labels.rend() - std::find_if(labels.rbegin(), labels.rend(), is_inside));
+  const auto is_brain = [](std::uint8_t label) { return is_inside(label); };
+  const auto first = static_cast<int>(std::find_if(labels.begin(), labels.end(), is_brain) - labels.begin());
+  const auto end = static_cast<int>(labels.rend() - std::find_if(labels.rbegin(), labels.rend(), is_brain));
   if (end == 0) return {0, 0};
   const Extent frame = frame_of(static_cast<int>(labels.size()), multiple);
   return {frame.first + std::max(first - kWindowMargin - frame.first, 0) / multiple * multiple,

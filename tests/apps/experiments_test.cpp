@@ -60,11 +60,11 @@ TEST_F(Commands, ADenseNetLearnsFromSliceLabels) {
   run("train data --out run --slices slices.csv --slice-base 0 --holdout test.txt --steps 160");
   EXPECT_THAT(text_of("run/log.csv"), AllOf(HasSubstr("contours"), HasSubstr("self-training 3")));
   // Each suggestion is a slice that the table calls tumour.
-  const Spreadsheet next = read_spreadsheet("run/next-contours.csv", {"case", "slice"});
+  const Spreadsheet next = read_spreadsheet("run/next-contours.csv", {"case", "slices"});
   ASSERT_FALSE(next.rows().empty());
   for (const SheetRow& row : next.rows()) {
     EXPECT_THAT(text_of("slices.csv"),
-                HasSubstr(fmt::format("{0},{1},{1}\n", next.cell(row, "case"), next.cell(row, "slice"))));
+                HasSubstr(fmt::format("{0},{1},{1}\n", next.cell(row, "case"), next.cell(row, "slices"))));
   }
   run("predict data --model run --out masks --cases test.txt");
   run("evaluate masks data --out scores");
@@ -97,7 +97,8 @@ TEST_F(Commands, WeakNeedsContoursToValidateOn) {
 
 TEST_F(Commands, ThePapersSettingsAndEveryStudyCanBePlanned) {
   const Path configs = Path(GYRUS_SOURCE_DIR) / "configs";
-  for (const char* study : {"protocol", "contours", "sets", "no-classifier", "reversed", "baseline", "paper"}) {
+  for (const char* study :
+       {"protocol", "contours", "sets", "no-classifier", "reversed", "baseline", "paper"}) {
     EXPECT_THAT(run(fmt::format("weak data --out run --dry-run --spacing 5 --folds 2 --config {} --study {}",
                                 (configs / "weak-paper.json").string(), study)),
                 HasSubstr("stopping rule"));
