@@ -151,21 +151,14 @@ float calibrate(Trainer& trainer, const Cohort& cohort, const TrainingJob& job) 
   return least_peak_logit(peaks);
 }
 
-// Lets the slice labels choose the post-processing, and lists the slices to draw next.
+// Sees how sure the model is of a real tumour, and lists the slices to draw next.
 void review_weak_job(const Experiment& experiment, Trainer& trainer, TrainingJob& job) {
   const Review review = review_cases(trainer, experiment.cohort, job.train);
   write_file(job.folder / kNextContoursFile,
              review.next_contours.table(experiment.options.data.slice_base.value_or(0)).csv());
   inform("Draw next: {}", (job.folder / kNextContoursFile).string());
   ModelSpec& spec = job.start.spec;
-  if (!spec.task.preprocessing.is_of_brains()) return;
-  spec.least_peak_logit = least_peak_logit(review.peak_logits);
-  if (review.false_piece_mm3 <= spec.smallest_lesion_mm3) return;
-  spec.smallest_lesion_mm3 = review.false_piece_mm3;
-  inform(
-      "By the slice labels, this model's stray marks reach {:.1f} ml. Post-processing will remove parts up "
-      "to that size, but never the largest",
-      review.false_piece_mm3 / 1000);
+  if (spec.task.preprocessing.is_of_brains()) spec.least_peak_logit = least_peak_logit(review.peak_logits);
 }
 
 // The final scores of the held-out cases or, if there are none, of those seen in training.

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "data/brain/tumour.h"
-#include "training/weak/false_pieces.h"
 #include "training/weak/main_pieces.h"
 #include "training/weak/model_labels.h"
 #include "training/weak/next_contours.h"
@@ -123,17 +122,6 @@ TEST(NextContours, PutsTheCaseThatTheModelGetsWrongFirst) {
   }
   // Of the tumour slices, the stray mark lies on z = 11 alone. That is the file's thirteenth.
   EXPECT_TRUE(list.table(1).csv().contains("\n1,hard,13,")) << list.table(1).csv();
-}
-
-TEST(FalsePieces, AreRemovedUnlessThatWouldLoseRealOnes) {
-  const auto limit_for = [](std::initializer_list<Cube> tumours) {
-    const Scan scan = undrawn_scan({}, tumours);
-    FalsePieces pieces({});
-    pieces.add({scan, Grade::kUnknown}, mask_of({kTumour, kAbove}));
-    return pieces.best_limit_mm3();
-  };
-  EXPECT_EQ(limit_for({kTumour}), 3 * 3 * 3 + 1);
-  EXPECT_EQ(limit_for({kTumour, kAbove}), 0);
 }
 
 }  // namespace

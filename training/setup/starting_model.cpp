@@ -136,8 +136,6 @@ ModelSpec choose_spec(const ExperimentOptions& options, const Cohort& cohort,
       options.data.labels || (spec.has_explicit_scheme && spec.task.scheme == cohort.scheme);
   preprocessing.takes_subsets = false;  // unless this training drops channels too
   spec.least_peak_logit = 0;            // a parent's belongs to its weights
-  spec.smallest_lesion_mm3 =
-      std::min(spec.smallest_lesion_mm3, kSmallComponentMm3);  // as does a raised limit
   spec.task.scheme = cohort.scheme;
   spec.task.targets = choose_targets(*spec.architecture, cohort.scheme);
   return spec;

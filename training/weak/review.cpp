@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/progress.h"
-#include "training/weak/false_pieces.h"
 #include "training/weak/model_labels.h"
 
 namespace gyrus {
@@ -13,12 +12,10 @@ Review review_cases(Trainer& trainer, const Cohort& cohort, const CaseIndices& c
   const std::vector<Example> examples = cohort.examples(cases);
   const OutlineRules rules = outline_rules(spec.task, examples);
   Review review;
-  FalsePieces false_pieces(examples);
   Progress progress("reviewing", "cases");
   for (std::size_t i = 0; i < examples.size(); ++i) {
     Example example = examples[i];
     Logits logits = trainer.segmenter()(*example.scan, example.grade);
-    if (rules.is_main_pieces) false_pieces.add(example, to_labels(*example.scan, logits, spec));
     const ModelMarks marks = read_marks(spec.task, std::move(logits.values));
     const bool is_undrawn = std::ranges::contains(example.slices, SliceLabel::kTumour);
     if (is_undrawn || std::ranges::contains(example.slices, SliceLabel::kDrawn))
@@ -29,7 +26,6 @@ Review review_cases(Trainer& trainer, const Cohort& cohort, const CaseIndices& c
     }
     progress.update(static_cast<int>(i) + 1, std::ssize(examples));
   }
-  review.false_piece_mm3 = false_pieces.best_limit_mm3();
   return review;
 }
 

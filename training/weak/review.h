@@ -9,7 +9,6 @@ namespace gyrus {
 // What a trained model's masks of its own training cases show, when set against their slice labels.
 struct Review {
   std::vector<float> peak_logits;  // of the cases with a tumour
-  double false_piece_mm3 = 0;      // see FalsePieces; 0 if the contours have several pieces themselves
   NextContours next_contours;
 };
 
