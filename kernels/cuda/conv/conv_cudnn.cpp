@@ -46,6 +46,8 @@ std::string name_of(const ConvEngine& engine) {
 
 template <Stream kStream>
 Kernel prepare(const Call& call, Context& context) {
+  // No note says so, but the sums of the engines that normalise vary from run to run.
+  if (context.deterministic && call.has_norm()) throw NoEngine("cuDNN's normalisation is not deterministic");
   ConvProblem problem = problem_of(call);
   problem.deterministic = context.deterministic;
   std::size_t staged_bytes = 0;

@@ -171,6 +171,15 @@ TEST(CudnnPlans, NormaliseInFp16Alone) {
   }
 }
 
+TEST(CudnnPlans, DoNotNormaliseInADeterministicRun) {
+  DescribedH100 device;
+  device.configure({.deterministic = true});
+  WorkloadRun run(find_workload("multiscale"), device, DType::kF16, 4);
+  EXPECT_GT(count_aligned_plans(run.step().program()), 0);
+  for (const Step& step : run.step().program().steps())
+    EXPECT_FALSE(step.kernel.engine.starts_with("cudnn") && to_call(*step.node).has_norm()) << step.node->op;
+}
+
 // Also prints what fusion saves in each workload, as planned for an H100.
 TEST(CudnnPlans, FusionSavesTrafficAndMemory) {
   DescribedH100 device;
