@@ -80,8 +80,7 @@ Stage stand_in_stage(const Trainer& trainer, const Cohort& cohort) {
 int steps_within(double seconds, double scans, const Pace& pace) {
   if (scans * pace.scan > seconds / 2)
     warn("--minutes leaves little time beside loading and scoring, and will be overrun");
-  return static_cast<int>(
-      std::clamp(std::max(seconds - scans * pace.scan, seconds / 2) / pace.step, 1.0, 1e9));
+  return static_cast<int>(std::clamp(seconds_for_training(seconds, scans * pace.scan) / pace.step, 1.0, 1e9));
 }
 
 Experiment::Experiment(const ExperimentOptions& given, const Compute& on, ProcessGroup& with,

@@ -44,5 +44,13 @@ TEST(Pacer, EndsOnTimeAndItsRevisionsRepeatTheRun) {
   }
 }
 
+TEST(Pacer, LeavesTrainingHalfOfTheTimeWhenScoringWouldTakeItAll) {
+  Pacer pacer({}, TimeBudget{.seconds = 1000, .planned_steps = 500, .closing_steps = 2000},
+              [](const auto&) {});
+  pacer.begin_phase(0, 500, 0);
+  // A step takes a second.
+  for (int step = 1; step < 500; ++step) ASSERT_EQ(pacer.steps_after(step, step), 500) << step;
+}
+
 }  // namespace
 }  // namespace gyrus::testing

@@ -39,7 +39,7 @@ void Pacer::revise(const Mark& now, int steps) {
 
   const double speed = (now.step - since.step) / (now.seconds - since.seconds);
   const double share = std::min(1.0, static_cast<double>(planned_so_far_) / budget_->planned_steps);
-  const double deadline = share * (budget_->seconds - budget_->closing_steps / speed);
+  const double deadline = share * seconds_for_training(budget_->seconds, budget_->closing_steps / speed);
   const double left = std::clamp((deadline - now.seconds) * speed, 1.0, 1e9);
   // A change by less than 1% is noise, and would only lengthen the record.
   if (std::abs(now.step + left - steps) <= std::max(0.01 * steps, 1.0)) return;

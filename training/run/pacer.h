@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -17,6 +18,11 @@ struct TimeBudget {
   int planned_steps = 0;     // of all its phases
   double closing_steps = 0;  // the work after the last of them, such as scoring, counted in steps
 };
+
+// What is left of `seconds` for training. It gets at least half, even if the `other` work then overruns.
+inline double seconds_for_training(double seconds, double other) {
+  return std::max(seconds - other, seconds / 2);
+}
 
 // Keeps a run under --minutes on time while the machine's speed drifts, by changing the number of steps in
 // each phase. The revisions decide the rate of every step, so with them the run can be repeated.
