@@ -143,10 +143,13 @@ float calibrate(Trainer& trainer, const Cohort& cohort, const TrainingJob& job) 
   tumour_voxels.reserve(job.train.size());
   for (const int index : job.train) tumour_voxels.push_back(foreground().count(cohort.scans[index].labels));
   std::vector<float> peaks;
-  for (const int place : calibration_cases(tumour_voxels)) {
+  const auto places = calibration_cases(tumour_voxels);
+  Progress shown("calibrating", "cases");
+  for (const int place : places) {
     const int index = job.train[place];
     const Logits logits = trainer.segmenter()(cohort.scans[index], cohort.data.cases[index].grade);
     peaks.push_back(peak_logit(logits.values, job.start.spec.task.targets.size()));
+    shown.update(std::ssize(peaks), std::ssize(places));
   }
   return least_peak_logit(peaks);
 }
