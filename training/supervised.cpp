@@ -11,7 +11,6 @@
 #include "eval/scoring/metrics.h"
 #include "eval/scoring/statistics.h"
 #include "training/case_pictures.h"
-#include "training/weak/review.h"
 #include "training/weak/self_training.h"
 
 namespace gyrus {
@@ -137,31 +136,36 @@ void train_with_validation(Trainer& trainer, const Cohort& cohort, const Trainin
                  validate);
 }
 
-// Predicts a few of the training cases, to see how sure the model is of a real tumour.
-float calibrate(Trainer& trainer, const Cohort& cohort, const TrainingJob& job) {
-  std::vector<std::int64_t> tumour_voxels;
-  tumour_voxels.reserve(job.train.size());
-  for (const int index : job.train) tumour_voxels.push_back(foreground().count(cohort.scans[index].labels));
-  std::vector<float> peaks;
-  const auto places = calibration_cases(tumour_voxels);
-  Progress shown("calibrating", "cases");
-  for (const int place : places) {
-    const int index = job.train[place];
-    const Logits logits = trainer.segmenter()(cohort.scans[index], cohort.data.cases[index].grade);
-    peaks.push_back(peak_logit(logits.values, job.start.spec.task.targets.size()));
-    shown.update(std::ssize(peaks), std::ssize(places));
+// A few cases of each tumour size. Slice labels give no sizes, so with them it is every case with a tumour.
+CaseIndices cases_to_calibrate_on(const Cohort& cohort, const CaseIndices& train) {
+  CaseIndices cases;
+  if (has_weak_labels(cohort.examples(train))) {
+    for (const int index : train) {
+      const auto& slices = cohort.scans[index].slices;
+      if (std::ranges::contains(slices, SliceLabel::kTumour) ||
+          std::ranges::contains(slices, SliceLabel::kDrawn))
+        cases.push_back(index);
+    }
+    return cases;
   }
-  return least_peak_logit(peaks);
+  std::vector<std::int64_t> tumour_voxels;
+  tumour_voxels.reserve(train.size());
+  for (const int index : train) tumour_voxels.push_back(foreground().count(cohort.scans[index].labels));
+  for (const int place : calibration_cases(tumour_voxels)) cases.push_back(train[place]);
+  return cases;
 }
 
-// Sees how sure the model is of a real tumour, and lists the slices to draw next.
-void review_weak_job(const Experiment& experiment, Trainer& trainer, TrainingJob& job) {
-  const Review review = review_cases(trainer, experiment.cohort, job.train);
-  write_file(job.folder / kNextContoursFile,
-             review.next_contours.table(experiment.options.data.slice_base.value_or(0)).csv());
-  inform("Draw next: {}", (job.folder / kNextContoursFile).string());
-  ModelSpec& spec = job.start.spec;
-  if (spec.task.preprocessing.is_of_brains()) spec.least_peak_logit = least_peak_logit(review.peak_logits);
+// Predicts training cases, to see how sure the model is of a real tumour.
+float calibrate(Trainer& trainer, const Cohort& cohort, const TrainingJob& job) {
+  const CaseIndices cases = cases_to_calibrate_on(cohort, job.train);
+  Progress shown("calibrating", "cases");
+  std::vector<float> peaks;
+  for (const int index : cases) {
+    const Logits logits = trainer.segmenter()(cohort.scans[index], cohort.data.cases[index].grade);
+    peaks.push_back(peak_logit(logits.values, job.start.spec.task.targets.size()));
+    shown.update(std::ssize(peaks), std::ssize(cases));
+  }
+  return least_peak_logit(peaks);
 }
 
 // The final scores of the held-out cases or, if there are none, of those seen in training.
@@ -202,9 +206,8 @@ double CaseDice::mean() const {
 }
 
 double TrainingJob::closing_scans(const Cohort& cohort) const {
-  if (has_weak_labels(cohort.examples(train))) return static_cast<double>(test.size() + train.size());
   const bool is_calibrated = start.spec.task.preprocessing.is_of_brains();
-  return static_cast<double>(test.size() + (is_calibrated ? std::min(train.size(), kCalibrationCases) : 0));
+  return static_cast<double>(test.size() + (is_calibrated ? cases_to_calibrate_on(cohort, train).size() : 0));
 }
 
 void TrainingJob::keep_grade(const Cohort& cohort, Grade grade) {
@@ -259,11 +262,8 @@ void run_job(const Experiment& experiment, TrainingJob job) {
   }
   if (!leads) return;
 
-  if (has_weak_labels(examples)) {
-    review_weak_job(experiment, trainer, job);
-  } else if (job.start.spec.task.preprocessing.is_of_brains() && !experiment.recipe.is_format_1) {
+  if (job.start.spec.task.preprocessing.is_of_brains() && !experiment.recipe.is_format_1)
     job.start.spec.least_peak_logit = calibrate(trainer, cohort, job);
-  }
   const Labellings predicted = score(trainer, cohort, job, 100, scores);
   scores = read_scores(job.folder, cohort);  // with the digits that a resumed job has
   Report report = report_so_far(job, training_run.training_log(), true);

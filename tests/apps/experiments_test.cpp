@@ -59,13 +59,6 @@ TEST_F(Commands, ADenseNetLearnsFromSliceLabels) {
   keep_slice_labels(3);
   run("train data --out run --slices slices.csv --slice-base 0 --holdout test.txt --steps 160");
   EXPECT_THAT(text_of("run/log.csv"), AllOf(HasSubstr("contours"), HasSubstr("self-training 3")));
-  // Each suggestion is a slice that the table calls tumour.
-  const Spreadsheet next = read_spreadsheet("run/next-contours.csv", {"case", "slices"});
-  ASSERT_FALSE(next.rows().empty());
-  for (const SheetRow& row : next.rows()) {
-    EXPECT_THAT(text_of("slices.csv"),
-                HasSubstr(fmt::format("{0},{1},{1}\n", next.cell(row, "case"), next.cell(row, "slices"))));
-  }
   run("predict data --model run --out masks --cases test.txt");
   run("evaluate masks data --out scores");
   EXPECT_GT(mean_dice("scores", "whole"), 0.8);

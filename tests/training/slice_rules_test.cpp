@@ -6,7 +6,6 @@
 #include "data/brain/tumour.h"
 #include "training/weak/main_pieces.h"
 #include "training/weak/model_labels.h"
-#include "training/weak/next_contours.h"
 
 namespace gyrus {
 namespace {
@@ -108,20 +107,6 @@ TEST(ModelMarks, NameAPartOnlyWhereTheModelIsSure) {
   const ModelMarks marks = read_marks(task, {-3, 5, 5, 4, -5, -5, 4, 0.5F, -5});
   EXPECT_EQ(marks.logits, (std::vector<float>{-3, 4, 4}));
   EXPECT_EQ(marks.classes, (std::vector<std::uint8_t>{kWhole | kCore | kEnhancing, kWhole, kAnyForeground}));
-}
-
-TEST(NextContours, PutsTheCaseThatTheModelGetsWrongFirst) {
-  Scan scan = undrawn_scan({kTumour}, {kTumour});
-  scan.source.to_world = Affine::scaling({1, 1, -1}, {0, 0, kSide - 1});  // its file runs from head to foot
-  NextContours list;
-  for (const auto& [id, marks] :
-       {std::pair("easy", marks_on({kTumour})), std::pair("hard", marks_on({kTumour, {{14, 14, 11}, 5}}))}) {
-    Example example(scan, Grade::kUnknown);
-    add_model_labels(example, marks, kGliomas);
-    list.add(id, example, marks.logits);
-  }
-  // Of the tumour slices, the stray mark lies on z = 11 alone. That is the file's thirteenth.
-  EXPECT_TRUE(list.table(1).csv().contains("\n1,hard,13,")) << list.table(1).csv();
 }
 
 }  // namespace

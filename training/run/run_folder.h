@@ -17,9 +17,8 @@
 namespace gyrus {
 
 inline constexpr const char *kScoresFile = "scores.csv", *kTableFile = "table.csv";
-inline constexpr const char* kNextContoursFile = "next-contours.csv";
 inline constexpr std::array kResultFiles{kModelFile,  kCheckpointFile, kLastGoodFile, kLogFile,
-                                         kScoresFile, kTableFile,      kReportFile,   kNextContoursFile};
+                                         kScoresFile, kTableFile,      kReportFile};
 
 // Refuses a path that cannot become a run's folder. Writes nothing.
 void require_writable_folder(const Path& path);
